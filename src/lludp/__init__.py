@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from lludp.live.api import watch
     from lludp.metrics.fairness import tcp_fair_kbps
     from lludp.report import Report
+    from lludp.rules.api import check_rules, events
+    from lludp.rules.result import RuleCheck
+    from lludp.scenes.api import replay
+    from lludp.scenes.scene import Link, Scene
     from lludp.simulation.api import simulate
     from lludp.simulation.result import Simulation
     from lludp.studies.api import study
@@ -38,8 +42,11 @@ __all__ = [
     "FormatError",
     "LimitError",
     "Limits",
+    "Link",
     "OptionError",
     "Report",
+    "RuleCheck",
+    "Scene",
     "Simulation",
     "Study",
     "Thresholds",
@@ -48,9 +55,12 @@ __all__ = [
     "__version__",
     "analyze",
     "analyze_many",
+    "check_rules",
     "compare",
+    "events",
     "messages",
     "packets",
+    "replay",
     "simulate",
     "study",
     "tcp_fair_kbps",
@@ -63,7 +73,10 @@ _HOMES = {
     "BatchReport": "batch.report",
     "Comparison": "comparison.result",
     "Limits": "limits",
+    "Link": "scenes.scene",
     "Report": "report",
+    "RuleCheck": "rules.result",
+    "Scene": "scenes.scene",
     "Simulation": "simulation.result",
     "Study": "studies.result",
     "Thresholds": "thresholds",
@@ -71,9 +84,12 @@ _HOMES = {
     "World": "worlds.result",
     "analyze": "api",
     "analyze_many": "batch.api",
+    "check_rules": "rules.api",
     "compare": "comparison.api",
+    "events": "rules.api",
     "messages": "decoding.api",
     "packets": "api",
+    "replay": "scenes.api",
     "simulate": "simulation.api",
     "study": "studies.api",
     "tcp_fair_kbps": "metrics.fairness",

@@ -12,7 +12,9 @@ from lludp.cli.analyze import analyze
 from lludp.cli.batch import batch
 from lludp.cli.compare import compare
 from lludp.cli.dump import dump
+from lludp.cli.replay import replay
 from lludp.cli.report import report
+from lludp.cli.rules import rules
 from lludp.cli.simulate import simulate
 from lludp.cli.study import study
 from lludp.cli.terminal import ending_well
@@ -25,7 +27,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (analyze, report, study, world, compare, simulate, dump, watch, batch):
+for _command in (
+    analyze,
+    report,
+    watch,
+    compare,
+    batch,
+    dump,
+    study,
+    simulate,
+    world,
+    replay,
+    rules,
+):
     app.command()(ending_well(_command))
 
 

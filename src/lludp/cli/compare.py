@@ -9,14 +9,12 @@ import typer
 import lludp
 from lludp.cli.options import Format, Out, Rows, export_format, with_input_options
 from lludp.cli.results import AsJson, FigureFile, draw, hand_over
-from lludp.cli.terminal import progress_bar, tell
+from lludp.cli.terminal import CHECK_FAILED, progress_bar, tell
 from lludp.errors import OptionError
 from lludp.output.figure_file import check_figure_file
 
 if TYPE_CHECKING:
     from lludp.api import Options
-
-CHECK_FAILED = 3
 
 
 def _check(text: str) -> Any:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lludp.capture.reader import Progress
 
 _P = ParamSpec("_P")
-FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+FAILED, WRONG_CALL, CHECK_FAILED, INTERRUPTED = 1, 2, 3, 130
 _PROGRESS_AFTER_S = 0.5
 _PLAIN_WIDTH = 80
 

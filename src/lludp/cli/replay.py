@@ -1,0 +1,5 @@
+"""lludp replay"""
+
+
+def replay() -> None:
+    raise NotImplementedError

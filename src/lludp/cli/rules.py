@@ -1,0 +1,5 @@
+"""lludp rules"""
+
+
+def rules() -> None:
+    raise NotImplementedError

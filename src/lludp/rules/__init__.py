@@ -1,0 +1,1 @@
+"""Zones, events and the rules that they are checked against."""

@@ -1,0 +1,5 @@
+"""The result of a check."""
+
+
+class RuleCheck:
+    pass

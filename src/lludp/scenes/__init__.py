@@ -1,0 +1,1 @@
+"""Recordings linked into scenes, and their replay."""

@@ -1,0 +1,9 @@
+"""Scenes and their links."""
+
+
+class Link:
+    pass
+
+
+class Scene:
+    pass
