@@ -10,7 +10,7 @@ class CaptureError(Error):
 
 
 class FormatError(Error):
-    """A template or a channel map cannot be read."""
+    """A template, a channel map, a scene file or a rules file cannot be read."""
 
 
 class LimitError(Error):
