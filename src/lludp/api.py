@@ -14,6 +14,7 @@ from lludp.capture.passes import list_packets, measure
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
 from lludp.limits import Limits
+from lludp.pseudonyms import Pseudonyms
 from lludp.report import Report
 from lludp.settings import Moment, Settings, parse_moment
 from lludp.tables.columns import data_frame
@@ -41,6 +42,8 @@ class Options(TypedDict, total=False):
     hosts: str | Iterable[str]
     thresholds: Thresholds | None
     limits: Limits | None
+    anonymize: bool
+    key: str | None
 
 
 def analyze(
@@ -69,6 +72,8 @@ def analyze(
         hosts: Report only on circuits with an end at these addresses, networks or endpoints.
         thresholds: Where a measurement becomes a finding.
         limits: Ceilings on memory.
+        anonymize: Show pseudonyms in place of addresses, ids and names, and no file names.
+        key: Text that gives the same pseudonyms every time. Without it they are random.
 
     Raises:
         lludp.Error: For input that is no capture, or an argument that makes no sense.
@@ -137,7 +142,14 @@ def settings_from(options: Options) -> Settings:
         hosts=tuple(map(str, several(options.get("hosts")))),
         thresholds=options.get("thresholds") or Thresholds(),
         limits=options.get("limits") or Limits(),
+        pseudonyms=_pseudonyms(bool(options.get("anonymize")), options.get("key")),
     )
+
+
+def _pseudonyms(anonymize: bool, key: str | None) -> Pseudonyms | None:
+    if key is not None and not anonymize:
+        raise OptionError("a key is given, but nothing is anonymised without --anonymize")
+    return Pseudonyms(key) if anonymize else None
 
 
 def several(values: object) -> tuple[Any, ...]:

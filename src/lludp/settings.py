@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from lludp.errors import OptionError
 from lludp.limits import Limits
+from lludp.pseudonyms import Pseudonyms
 from lludp.thresholds import Thresholds
 
 SECOND_NS = 1_000_000_000
@@ -39,6 +40,8 @@ class Settings:
     hosts: tuple[str, ...] = ()
     thresholds: Thresholds = field(default_factory=Thresholds)
     limits: Limits = field(default_factory=Limits)
+    pseudonyms: Pseudonyms | None = field(default=None, repr=False)
+    """Those of every output of the run; None unless it is anonymised."""
 
     def __post_init__(self) -> None:
         if self.interval is not None and not (
@@ -83,7 +86,9 @@ class Settings:
 
     def describe(self) -> dict[str, Any]:
         """As JSON values, for the record in an export."""
-        return {name: _plain(value) for name, value in asdict(self).items()}
+        values = {name: _plain(value) for name, value in asdict(self).items()}
+        values["anonymize"] = values.pop("pseudonyms") is not None
+        return values
 
 
 def check_formula(formula: str) -> None:

@@ -18,7 +18,7 @@ def _only(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Narrowing")
 
 
-@with_input_options("interval", "tcp_fair", "thresholds")
+@with_input_options("interval", "tcp_fair", "thresholds", "anonymize", "key")
 def dump(
     captures: Captures,
     as_json: Annotated[

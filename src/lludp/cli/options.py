@@ -1,6 +1,7 @@
 """The options that commands share, each declared once."""
 
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -39,7 +40,8 @@ def _option(kind: Any, flag: str, metavar: str | None, panel: str, text: str) ->
     return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
 
 
-_READ, _NARROW, _MEASURE = "Reading", "Narrowing", "Measuring"
+KEY_VARIABLE = "LLUDP_KEY"
+_READ, _NARROW, _MEASURE, _SHARE = "Reading", "Narrowing", "Measuring", "Sharing"
 _TEXT, _TEXTS, _NUMBERS = str | None, list[str] | None, list[int] | None
 _SHARED = {
     "ports": _option(
@@ -71,6 +73,16 @@ _SHARED = {
     "thresholds": _option(
         _TEXTS, "--threshold", "NAME=VALUE", _MEASURE, "Change where a finding begins."
     ),
+    "anonymize": _option(
+        bool, "--anonymize", None, _SHARE, "Replace addresses, ids and names with pseudonyms."
+    ),
+    "key": _option(
+        _TEXT,
+        "--key",
+        "TEXT",
+        _SHARE,
+        f"Gives the same pseudonyms every time. Or set {KEY_VARIABLE}; random by default.",
+    ),
 }
 
 
@@ -86,6 +98,8 @@ def with_input_options(*left_out: str) -> Callable[[Callable[..., None]], Callab
             options["thresholds"] = _named_values(
                 Thresholds, "--threshold", options.get("thresholds"), float
             )
+            if options.get("anonymize") and options["key"] is None:
+                options["key"] = os.environ.get(KEY_VARIABLE)
             command(options={k: v for k, v in options.items() if v is not None}, **arguments)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
@@ -93,7 +107,7 @@ def with_input_options(*left_out: str) -> Callable[[Callable[..., None]], Callab
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=False if name == "dedup" else None,
+                default=False if name in ("dedup", "anonymize") else None,
                 annotation=kind,
             )
             for name, kind in shared.items()
