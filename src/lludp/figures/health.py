@@ -23,7 +23,7 @@ _DELAYS = ("slow_sim", "path_delay", "slow_viewer", "delay")
 _LEGS = {"sim": ("leg to simulator", "^", 1), "viewer": ("leg to viewer", "v", 3)}
 
 
-def _sampled(data: Data) -> Timeline:
+def sampled(data: Data) -> Timeline:
     data.need_circuits()
     bin_s = math.ceil(data.capture.interval_s)
     return Timeline(data, bin_s=bin_s, least_s=_SHORTEST_SAMPLED_BIN_S, most=_SAMPLED_BINS)
@@ -32,8 +32,8 @@ def _sampled(data: Data) -> Timeline:
 def loss(data: Data, ax: Axes | None) -> Axes:
     ax = style.axes(ax, data.titled("Packet loss"), TIME, "loss (%)")
     with drawing(ax):
-        line = _sampled(data)
-        percents = {way: 100 * _loss_by_bin(data, line, way) for way in style.DIRECTION_COLOURS}
+        line = sampled(data)
+        percents = {way: 100 * loss_by_bin(data, line, way) for way in style.DIRECTION_COLOURS}
         if np.isnan(list(percents.values())).all():
             raise NothingToDraw("Loss could not be measured in either direction.")
         for (way, values), width in zip(percents.items(), (2.4, 1.2), strict=True):
@@ -48,7 +48,7 @@ def loss(data: Data, ax: Axes | None) -> Axes:
     return ax
 
 
-def _loss_by_bin(data: Data, line: Timeline, direction: str) -> Array:
+def loss_by_bin(data: Data, line: Timeline, direction: str) -> Array:
     """Of all that the circuits with a known loss sent in each bin."""
     circuits, rows = data["circuits"].set_index("circuit"), data["loss"]
     circuits = circuits[circuits[f"{direction}_loss"].notna()]
@@ -67,7 +67,7 @@ def _loss_by_bin(data: Data, line: Timeline, direction: str) -> Array:
 def rtt(data: Data, ax: Axes | None) -> Axes:
     ax = style.axes(ax, data.titled("Round trip and its legs"), TIME, "round trip (ms)")
     with drawing(ax):
-        line, trips, pings = _sampled(data), data["rtt"], data["pings"]
+        line, trips, pings = sampled(data), data["rtt"], data["pings"]
         answered = pings[pings.leg_ms.notna()]
         if answered.empty:
             raise NothingToDraw(
@@ -110,7 +110,7 @@ def rtt(data: Data, ax: Axes | None) -> Axes:
 def sim_stats(data: Data, ax: Axes | None) -> Axes:
     ax = style.axes(ax, "Simulator speed", TIME, "speed (frames/s)")
     with drawing(ax):
-        line, stats = _sampled(data), data["sim_stats"]
+        line, stats = sampled(data), data["sim_stats"]
         stats = stats[np.isfinite(stats.fps)]
         if stats.empty:
             raise NothingToDraw("No simulator reported its speed in SimStats.")
