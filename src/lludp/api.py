@@ -152,6 +152,12 @@ def _pseudonyms(anonymize: bool, key: str | None) -> Pseudonyms | None:
     return Pseudonyms(key) if anonymize else None
 
 
+def check_reusable(report: Report, settings: Settings) -> None:
+    """For a Report that is given in place of a capture."""
+    if settings.pseudonyms and not report._settings["anonymize"]:
+        raise OptionError("a Report cannot be anonymised afterwards; give its capture")
+
+
 def several(values: object) -> tuple[Any, ...]:
     if values is None:
         return ()

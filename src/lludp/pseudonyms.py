@@ -42,8 +42,12 @@ class Pseudonyms:
         return bytes(digest)
 
     def label(self, text: str) -> str:
-        """Eight hexadecimal digits for a name."""
-        return self._hash(b"label", text.encode(errors="surrogatepass"))[:4].hex()
+        """Ten hexadecimal digits for a name."""
+        return self._hash(b"label", text.encode(errors="surrogatepass"))[:5].hex()
+
+    def digest(self, text: str) -> str:
+        """To know a text again by. Without the key, no guess at the text can be tested."""
+        return self._hash(b"digest", text.encode(errors="surrogatepass")).hex()
 
     def _hash(self, purpose: bytes, data: bytes) -> bytes:
         return hashlib.blake2b(data, digest_size=16, key=self._key, person=purpose).digest()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol, Self, overload
 
 from lludp.figures.methods import Plots
+from lludp.output.files import typed_files
 from lludp.tables import BUILDERS
 from lludp.tables.capture import Capture, as_row, capture
 from lludp.tables.columns import Columns, data_frame
@@ -78,6 +79,7 @@ class Report(Plots):
         self._stored: dict[str, Columns] = {}
         self._inputs = [{"file": part.name, "bytes": part.bytes} for part in view.run.parts]
         self._settings = view.run.settings.describe()
+        self._typed_files = typed_files(vars(view.run.settings))
         self._series_start_s = view.counts.rows_start_s
         self.capture: Capture = capture(view)
 
@@ -126,21 +128,21 @@ class Report(Plots):
         return self._write_pictures(folder, format, pictures(self._data()))
 
     def _write_page(self, file: str | os.PathLike[str], html: str) -> Path:
-        from lludp.output.files import typed_files, write_files
+        from lludp.output.files import write_files
 
         path = Path(file)
-        write_files(path.parent, {path.name: html.encode()}, typed_files(self._settings))
+        write_files(path.parent, {path.name: html.encode()}, self._typed_files)
         return path
 
     def _write_pictures(
         self, folder: str | os.PathLike[str], format: str, pictures: "list[Picture]"
     ) -> list[Path]:
         from lludp.figures.gallery import figure_files
-        from lludp.output.files import check_figures, typed_files, write_files
+        from lludp.output.files import check_figures, write_files
 
         check_figures(folder, format)
         files = figure_files(pictures, format)
-        return write_files(Path(folder), files, typed_files(self._settings))
+        return write_files(Path(folder), files, self._typed_files)
 
     def _repr_html_(self) -> str:
         from lludp.output.page import notebook_html
@@ -161,7 +163,8 @@ class Report(Plots):
     def __getstate__(self) -> dict[str, Any]:
         """The engine's memory cannot be pickled, so the tables go in its place."""
         stored = {name: self._columns(name) for name in self.table_names}
-        return {**self.__dict__, "_view": None, "_stored": stored}
+        paths = [] if self._settings["anonymize"] else self._typed_files
+        return {**self.__dict__, "_view": None, "_stored": stored, "_typed_files": paths}
 
     def __repr__(self) -> str:
         totals = self.capture

@@ -9,8 +9,10 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
+from lludp.disguise import Disguise
 from lludp.errors import OptionError
 from lludp.limits import Limits
+from lludp.protocol.loading import OPENSIM_2009
 from lludp.pseudonyms import Pseudonyms
 from lludp.thresholds import Thresholds
 
@@ -70,6 +72,10 @@ class Settings:
                 raise OptionError(f"the start ({self.start}) is not before the end ({self.end})")
 
     @property
+    def disguise(self) -> Disguise:
+        return Disguise(self.pseudonyms)
+
+    @property
     def fine_interval_ns(self) -> int:
         """The interval if it cannot be made from one-second bins, and otherwise 0."""
         interval_ns = round((self.interval or 1) * SECOND_NS)
@@ -88,6 +94,12 @@ class Settings:
         """As JSON values, for the record in an export."""
         values = {name: _plain(value) for name, value in asdict(self).items()}
         values["anonymize"] = values.pop("pseudonyms") is not None
+        name = self.disguise.name
+        values["users"] = [name("user", user) for user in self.users]
+        values["hosts"] = [name("host", host) for host in self.hosts]
+        values["template"] = name("file", values["template"])
+        if self.channel_map != OPENSIM_2009:
+            values["channel_map"] = name("file", values["channel_map"])
         return values
 
 

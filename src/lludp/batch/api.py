@@ -1,7 +1,6 @@
 """The call that runs a batch: finding its sources, skipping what is done, keeping what is new."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -22,11 +21,14 @@ from lludp.errors import CaptureError, OptionError
 from lludp.output.export import check_export
 from lludp.output.files import cannot_write
 from lludp.protocol.loading import load_messages
+from lludp.settings import Settings
 from lludp.tables import BUILDERS
 
 DEFAULT_TABLES = ("findings", *NEEDED, "lifecycle", "moves", "accounting")
 FINISHED = ".finished"
 """The folder, inside `out`, of the results that a rerun can use."""
+_FINISHED_ANONYMOUS = ".finished-anonymous"
+_WITHHELD = "it could not be read; a run without --anonymize says why"
 _MERGED = ("channel_totals", "message_totals")
 
 
@@ -65,15 +67,18 @@ def analyze_many(
     folder = None if out is None else os.fspath(out)
     if folder is not None:
         check_export(folder, format)
+        _refuse_to_mix(folder, settings)
+    # No later run has this one's random key, so its results would be of no use.
+    cache = None if settings.pseudonyms and options.get("key") is None else folder
     names, messages = _table_names(tables), load_messages(settings.template, settings.channel_map)
-    recipe = _digest(json.dumps([__version__, names, settings.describe(), repr(messages)]))
+    recipe = _digest(repr([__version__, names, settings, messages]), settings)
 
     outcomes: dict[str, Result | str] = {}
     jobs = []
     for source in _sources(sources, folder):
         fingerprint = places.fingerprint(source)
-        job = Job(source, _digest(f"{recipe} {fingerprint}"), names, settings, messages)
-        earlier = _earlier(folder, job) if folder is not None and fingerprint else None
+        job = Job(source, _digest(f"{recipe} {fingerprint}", settings), names, settings, messages)
+        earlier = _earlier(cache, job) if cache is not None and fingerprint else None
         outcomes[source] = earlier or "it was not analysed"
         if not earlier:
             jobs.append(job)
@@ -81,7 +86,7 @@ def analyze_many(
     if jobs:
         with closing(on_dask(jobs, scheduler) if scheduler else on_pool(jobs, pool_size)) as ended:
             for job, outcome in ended:
-                outcomes[job.source] = _keep(folder, job, outcome)
+                outcomes[job.source] = _keep(cache, job, outcome)
                 done += 1
                 if progress:
                     progress(done, len(outcomes))
@@ -92,14 +97,29 @@ def analyze_many(
             f" (nor could the other {len(outcomes) - 1:,} be read)" if len(outcomes) > 1 else ""
         )
         raise CaptureError(f"{source}: {reason}{others}")
-    storable_outcomes = {storable(source): outcome for source, outcome in outcomes.items()}
-    report = BatchReport(storable_outcomes, reused, settings.describe())
+    shown = {
+        settings.disguise.name("file", storable(source)): (
+            _WITHHELD if settings.pseudonyms and isinstance(outcome, str) else outcome
+        )
+        for source, outcome in outcomes.items()
+    }
+    report = BatchReport(shown, reused, settings.describe())
     if folder is not None:
         _export(report, folder, format)
     return report
 
 
-def _digest(text: str) -> str:
+def _refuse_to_mix(folder: str, settings: Settings) -> None:
+    """Whoever passes the folder on would not see the hidden one inside it."""
+    if settings.pseudonyms and places.exists(places.join(folder, FINISHED)):
+        raise OptionError(
+            f"{folder} holds results that are not anonymised, in {FINISHED}; choose another folder"
+        )
+
+
+def _digest(text: str, settings: Settings) -> str:
+    if settings.pseudonyms:
+        return settings.pseudonyms.digest(text)
     return hashlib.sha256(storable(text).encode()).hexdigest()
 
 
@@ -126,7 +146,8 @@ def _is_table(name: str) -> bool:
 
 
 def _finished_file(folder: str, job: Job) -> str:
-    return places.join(folder, FINISHED, f"{_digest(job.source)[:32]}.npz")
+    finished = _FINISHED_ANONYMOUS if job.settings.pseudonyms else FINISHED
+    return places.join(folder, finished, f"{_digest(job.source, job.settings)[:32]}.npz")
 
 
 def _earlier(folder: str, job: Job) -> Result | None:

@@ -88,6 +88,13 @@ def fingerprint(name: str) -> str | None:
         return None
 
 
+def exists(name: str) -> bool:
+    if not is_url(name):
+        return os.path.lexists(name)
+    system, path = _file_system(name)
+    return bool(system.exists(path))
+
+
 def open_url(url: str) -> IO[bytes]:
     system, path = _file_system(url)
     return system.open(path, "rb")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from lludp.api import Options, settings_from, worker_count
+from lludp.api import Options, check_reusable, settings_from, worker_count
 from lludp.capture.parts import STANDARD_INPUT, Part, Source, find_parts
 from lludp.capture.passes import list_packets, measure, storable
 from lludp.capture.reader import CHUNK_BYTES, Progress
@@ -19,6 +19,7 @@ from lludp.comparison.result import Comparison
 from lludp.errors import CaptureError, OptionError
 from lludp.protocol.loading import load_messages
 from lludp.report import Report
+from lludp.settings import Settings
 from lludp.tables.view import View
 from lludp.tables.warnings import warnings
 
@@ -39,7 +40,7 @@ def compare(
     Args:
         captures: Two or more, each as `analyze` takes it or as the Report that it returned. The
             first is the baseline. One list of them will also do.
-        labels: A name for each; by default, its file's.
+        labels: A name for each; by default its file's, or its number if they are anonymised.
         max_rise, max_fall: How far a metric may move from the baseline before `passed` is false,
             in its own unit or as a share: {"down_loss": 0.01, "Texture.down_bytes": "10%"}.
         pair: Whether to pair the packets of two captures, which reads them twice. By default it
@@ -59,7 +60,9 @@ def compare(
         raise OptionError("standard input can be only one of the captures")
     messages = load_messages(settings.template, settings.channel_map)
     checks = parse_checks(max_rise, max_fall, [message.name for message in messages])
-    inputs = [_view_of(c) if isinstance(c, Report) else find_parts(c) for c in captures]
+    inputs = [_view_of(c, settings) if isinstance(c, Report) else find_parts(c) for c in captures]
+    if labels is None and settings.pseudonyms:
+        labels = [f"capture {place}" for place in range(1, len(inputs) + 1)]
     names = _labels(labels, captures, inputs)
     files = [each for each in inputs if not isinstance(each, View)]
     can_pair = len(inputs) == len(files) == 2
@@ -104,7 +107,8 @@ def compare(
     return Comparison(tables, record, [*_warnings(names, views), *notes])
 
 
-def _view_of(report: Report) -> View:
+def _view_of(report: Report, settings: Settings) -> View:
+    check_reusable(report, settings)
     if report._view is None:
         raise OptionError("a Report that was pickled cannot be compared; give its capture")
     return report._view

@@ -101,6 +101,8 @@ def messages(
         lludp.Error: For input that is no capture, or an argument that makes no sense.
     """
     settings = settings_from(options)
+    if settings.pseudonyms:
+        raise OptionError("decoded fields cannot be anonymised; decode a copy made by extract")
     known = load_messages(settings.template, settings.channel_map)
     every = [UNKNOWN_MESSAGE, *(message.name for message in known)]
     request = _Request(

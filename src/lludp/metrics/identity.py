@@ -9,11 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from lludp._engine import Hook, Trait
+from lludp.disguise import Disguise
 from lludp.metrics.counts import Counts
 from lludp.metrics.groups import Array, distinct
 from lludp.wording import uuid_text
 
 _T = TypeVar("_T")
+_AS_IT_IS = Disguise()
 _IPV4 = 0xFFFF << 32
 _NAME_VALUE = re.compile(
     r"^(FirstName|LastName) +STRING +(?:(?:RW?|CB) +)?(?:(?:S|DS|SV|DSV) +)?(.*)$", re.MULTILINE
@@ -38,31 +40,31 @@ def objects(values: Sequence[object]) -> Array:
 class End:
     """One end of every circuit or flow."""
 
-    def __init__(self, high: Array, low: Array, port: Array) -> None:
+    def __init__(self, high: Array, low: Array, port: Array, disguise: Disguise) -> None:
         self.port = port.astype(np.int64)
         first, self.host = distinct(high, low)
         """Equal for equal addresses, as `endpoint` is for equal addresses and ports."""
         self.endpoint = distinct(self.host << 16 | self.port)[1]
         pairs = zip(high[first].tolist(), low[first].tolist(), strict=True)
-        self.address = objects([address_text(*pair) for pair in pairs])[self.host]
+        self.address = objects([disguise.address(address_text(*p)) for p in pairs])[self.host]
 
     @cached_property
     def text(self) -> Array:
         return objects(list(map(endpoint_text, self.address, self.port.tolist())))
 
 
-def ends_of(keys: Array) -> tuple[End, End]:
+def ends_of(keys: Array, disguise: Disguise = _AS_IT_IS) -> tuple[End, End]:
     return (
-        End(keys["source_high"], keys["source_low"], keys["ports"] >> 16),
-        End(keys["target_high"], keys["target_low"], keys["ports"] & 0xFFFF),
+        End(keys["source_high"], keys["source_low"], keys["ports"] >> 16, disguise),
+        End(keys["target_high"], keys["target_low"], keys["ports"] & 0xFFFF, disguise),
     )
 
 
 class Identity:
-    def __init__(self, counts: Counts) -> None:
+    def __init__(self, counts: Counts, disguise: Disguise = _AS_IT_IS) -> None:
         rows = counts.circuits
         keys, proxied = rows["key"], rows["key"]["proxied"]
-        self.viewer, outer = ends_of(keys)
+        self.viewer, outer = ends_of(keys, disguise)
         self.sim = outer
         self.proxy = np.full(counts.size, None)
         if proxied.any():
@@ -70,10 +72,11 @@ class Identity:
                 np.where(proxied, 0, keys["target_high"]),
                 np.where(proxied, proxied >> 16 & 0xFFFFFFFF | _IPV4, keys["target_low"]),
                 np.where(proxied, proxied, keys["ports"]) & 0xFFFF,
+                disguise,
             )
             self.proxy = np.where(proxied, outer.text, self.proxy)
 
-        agents = _agents(rows)
+        agents = list(map(disguise.id, _agents(rows)))
         agents = _shared(_shared(agents, self.viewer.endpoint.tolist()), self.viewer.host.tolist())
         self.agent = objects(agents)
         keys_of_users = [a or b for a, b in zip(agents, self.viewer.address, strict=True)]
@@ -86,10 +89,10 @@ class Identity:
         """Equal for the circuits of one user at one address, which share a viewer and a path."""
 
         regions, names = counts.run.results.texts()
-        self.region = objects(_shared([_text(r) for r in regions], self.sim.endpoint.tolist()))
-        self.name = objects(
-            _shared(list(map(_name, names, rows["name_hook"].tolist())), self.user.tolist())
-        )
+        places = [disguise.name("region", _text(region)) for region in regions]
+        people = [disguise.name("user", n) for n in map(_name, names, rows["name_hook"].tolist())]
+        self.region = objects(_shared(places, self.sim.endpoint.tolist()))
+        self.name = objects(_shared(people, self.user.tolist()))
         self.is_root = rows["traits"] & Trait.ROOT != 0
         life_ns = rows["last_time"] - rows["first_time"]
         self.role_known = self.is_root | (rows["opened"] != 0) | (life_ns > _STATS_PERIOD_S * 1e9)

@@ -3,7 +3,7 @@
 import numbers
 from typing import Unpack
 
-from lludp.api import Options, analyze, settings_from
+from lludp.api import Options, analyze, check_reusable, settings_from
 from lludp.capture.parts import Source
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
@@ -52,7 +52,7 @@ def simulate(
     Raises:
         lludp.Error: For input that is no capture, or an argument that makes no sense.
     """
-    formula = settings_from(options).tcp_fair
+    settings = settings_from(options)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise OptionError(f"the seed is a whole number, 0 or more, not {seed!r}")
     given = check_given(
@@ -68,10 +68,13 @@ def simulate(
     )
     if source is None or isinstance(source, Report):
         report = source
+        if report:
+            check_reusable(report, settings)
         if unused := [name for name in _FOR_READING if options.get(name)]:
             raise OptionError(f"the option {unused[0]} needs a capture to read")
     else:
         report = analyze(source, progress=progress, **options)
     path = scenario(report, given)
+    formula = settings.tcp_fair
     files = list(report.capture.files) if report else []
     return Simulation(simulated(path, formula, int(seed)), path, files, formula, int(seed))

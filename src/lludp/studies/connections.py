@@ -172,8 +172,8 @@ class Connections:
     """Give it every batch of the capture, and then ask for the `totals`."""
 
     def __init__(self, v: View) -> None:
-        self._viewers = set(v.identity.viewer.address[v.chosen])
-        self._sims = set(v.identity.sim.address)
+        self._viewers = set(v.true_identity.viewer.address[v.chosen])
+        self._sims = set(v.true_identity.sim.address)
         totals = v.counts.totals
         self._window = totals["window_start"], min(totals["window_end"], totals["last_time"] + 1)
         self._limit = v.run.settings.limits.tcp_pairs

@@ -6,7 +6,7 @@ from lludp.metrics.counts import KBIT_PER_BYTE, UP, mean_kbps
 from lludp.metrics.groups import Array, covered, distinct, highest, ratio, total
 from lludp.metrics.identity import objects as texts
 from lludp.settings import SECOND_NS
-from lludp.studies.objects import KINDS, NEVER, OTHER
+from lludp.studies.objects import AVATAR, KINDS, NEVER, OTHER
 from lludp.studies.tallies import GAP_SCOPES, LONGEST_GAP_MS, Tallies
 from lludp.tables.columns import Columns, Labels, Whole, pick
 from lludp.wording import uuid_text
@@ -134,13 +134,16 @@ def objects(t: Tallies) -> Columns:
         )
     ]
     circuit = distinct(identity.sim.endpoint)[0][sim[last]]
+    uuids = [None if each is None else uuid_text(each.to_bytes(16)) for each in ids]
+    names = [None if each is None else t.objects.names.get(each) for each in ids]
+    nouns = np.where(kind[last] == AVATAR, "user", "object").tolist()
     columns: Columns = {
         "region": identity.region[circuit],
         "sim": identity.sim.text[circuit],
-        "id": texts([None if each is None else uuid_text(each.to_bytes(16)) for each in ids]),
+        "id": texts(list(map(t.v.disguise.id, uuids))),
         "local_id": local_id[last],
         "kind": Labels(kind[last], KINDS),
-        "name": texts([None if each is None else t.objects.names.get(each) for each in ids]),
+        "name": texts(list(map(t.v.disguise.name, nouns, names))),
         "records": records,
         "bytes": size,
         "share": ratio(size, 0 if _mostly_cut(t) else size.sum()),

@@ -49,7 +49,7 @@ class Objects:
             if message.name in NAMING
         }
         self._agents = np.ascontiguousarray(v.counts.circuits["agent"]).view(">u8").reshape(-1, 2)
-        for circuit, agent in enumerate(v.identity.agent):
+        for circuit, agent in enumerate(v.true_identity.agent):
             if agent and not v.counts.circuits["has_agent"][circuit]:
                 self._agents[circuit] = divmod(int(agent.replace("-", ""), 16), 2**64)
         self._current: dict[int, tuple[int, int, int]] = {}

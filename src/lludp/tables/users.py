@@ -101,8 +101,8 @@ def _tcp_pairs(v: View) -> dict[tuple[str, str], list[int]]:
     """Packets and bytes, down and up, between each viewer's address and each server."""
     flows = v.run.results.tcp_rows()
     source, target = ends_of(flows["key"])
-    viewers = set(v.identity.viewer.address[v.chosen])
-    servers = set(v.identity.sim.address[v.chosen])
+    viewers = set(v.true_identity.viewer.address[v.chosen])
+    servers = set(v.true_identity.sim.address[v.chosen])
     pairs: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for origin, goal, packets, size in zip(
         source.address,
@@ -117,7 +117,8 @@ def _tcp_pairs(v: View) -> dict[tuple[str, str], list[int]]:
                 pairs[pair][2 * direction] += packets
                 pairs[pair][2 * direction + 1] += size
                 break
-    return pairs
+    shown = v.disguise.address
+    return {(shown(viewer), shown(server)): sums for (viewer, server), sums in pairs.items()}
 
 
 def _owners(v: View) -> dict[str, str | None]:

@@ -31,7 +31,7 @@ class View(Measurements):
     def matches(self) -> dict[str, Array]:
         """The circuits that each user, circuit and host asked for matches, by its description."""
         return {
-            f"{option} {value}": match(value)
+            self._described(option, value): match(value)
             for option, (values, match) in self._filters().items()
             for value in values
         }
@@ -42,7 +42,7 @@ class View(Measurements):
         chosen = self.counts.active.copy()
         for option, (values, _) in self._filters().items():
             if values:
-                chosen &= np.any([self.matches[f"{option} {value}"] for value in values], axis=0)
+                chosen &= np.any([self.matches[self._described(option, v)] for v in values], axis=0)
         return chosen
 
     @cached_property
@@ -57,18 +57,21 @@ class View(Measurements):
             "host": (list(settings.hosts), self._at_host),
         }
 
+    def _described(self, option: str, value: str) -> str:
+        return f"{option} {value if option == 'circuit' else self.disguise.name(option, value)}"
+
     def _numbered(self, number: str) -> Array:
         return np.array([str(n) == number for n in self.counts.numbers.tolist()], bool)
 
     def _of_user(self, user: str) -> Array:
         wanted = _plain_name(user)
-        pairs = zip(self.identity.user_key, self.identity.name, strict=True)
+        pairs = zip(self.true_identity.user_key, self.true_identity.name, strict=True)
         return np.array([wanted in (_plain_name(k), _plain_name(n or k)) for k, n in pairs], bool)
 
     def _at_host(self, host: str) -> Array:
         network, port = parse_host(host)
         found = np.zeros(self.counts.size, bool)
-        for end in (self.identity.viewer, self.identity.sim):
+        for end in (self.true_identity.viewer, self.true_identity.sim):
             inside = {a: ipaddress.ip_address(a) in network for a in set(end.address)}
             there = np.array([inside[address] for address in end.address], bool)
             found |= there if port is None else there & (end.port == port)

@@ -92,7 +92,7 @@ def _why_nothing(v: View) -> str:
             return "No LLUDP was found: the frames that could be read hold no UDP."
         return "No LLUDP was found: the capture holds no UDP. Check its filter and its interface."
     flows = flows[np.argsort(-flows["bytes"].astype(np.int64), kind="stable")[:_BUSIEST_FLOWS]]
-    source, target = ends_of(flows["key"])
+    source, target = ends_of(flows["key"], v.disguise)
     busiest = "; ".join(
         f"{one} and {other} ({counted(packets, 'packet')})"
         for one, other, packets in zip(source.text, target.text, flows["packets"], strict=True)

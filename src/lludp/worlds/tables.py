@@ -56,8 +56,15 @@ class Tables:
         things, identity = r.things, r.v.identity
         circuits = distinct(identity.sim.endpoint)[0].tolist()
         self._regions = labels(map(identity.place, circuits))
-        self._sets = labels(r.animations.set_texts)
-        self._animation_ids = labels(r.animations.ids)
+        disguise, true = r.v.disguise, r.v.true_identity
+        # A built-in animation is everyone's; an uploaded one can be traced to its owner.
+        named = zip(r.animations.ids, r.animations.names, strict=True)
+        uploaded = {id: disguise.id(id) for id, name in named if name is None}
+        self._sets = labels(
+            " ".join(sorted(uploaded.get(each, each) for each in text.split()))
+            for text in r.animations.set_texts
+        )
+        self._animation_ids = labels(uploaded.get(id, id) for id in r.animations.ids)
         self._animation_names = labels(r.animations.names)
 
         own = np.arange(len(things))
@@ -65,11 +72,15 @@ class Tables:
         things = things[self._true]
         numbers = [high << 64 | low for high, low in things[["id_high", "id_low"]].tolist()]
         ids = [str(UUID(int=number)) if number else None for number in numbers]
-        self._known = {line.id: line.speaker for line in r.chat.lines if line.source > 0}
-        self._known |= {a: n for a, n in zip(identity.agent, identity.name, strict=True) if a and n}
-        self._known |= {str(UUID(int=number)): name for number, name in r.objects.names.items()}
-        self._ids = labels(ids)
-        self._names = labels(id and self._known.get(id) for id in ids)
+        known = {line.id: line.speaker for line in r.chat.lines if line.source > 0}
+        known |= {a: n for a, n in zip(true.agent, true.name, strict=True) if a and n}
+        known |= {str(UUID(int=number)): name for number, name in r.objects.names.items()}
+        self._user_names = {disguise.id(a): disguise.name("user", known.get(a)) for a in true.agent}
+        self._ids = labels(map(disguise.id, ids))
+        self._names = labels(
+            disguise.name("user" if avatar else "object", id and known.get(id))
+            for id, avatar in zip(ids, things["avatar"].tolist(), strict=True)
+        )
         kind = KIND_OF_CODE[things["code"]]
         kind[(things["described"] == 0) & (things["placed"] != 0)] = PRIM
         kind[things["avatar"] != 0] = AVATAR
@@ -165,7 +176,10 @@ class Tables:
         }
 
     def _chat(self) -> Columns:
-        lines = self._r.lines
+        lines, disguise = self._r.lines, self._v.disguise
+        nouns = (
+            "user" if line.source == chat.SOURCES.index("avatar") else "object" for line in lines
+        )
 
         def numbers(name: str) -> Array:
             return np.array([getattr(line, name) for line in lines], np.int64)
@@ -173,9 +187,9 @@ class Tables:
         return {
             "time_s": numbers("time") / SECOND_NS,
             "region": self._regions[self._v.identity.sim.endpoint[numbers("circuit")]],
-            "speaker": objects([line.speaker for line in lines]),
-            "text": objects(self._r.texts),
-            "id": objects([line.id for line in lines]),
+            "speaker": objects(list(map(disguise.name, nouns, (line.speaker for line in lines)))),
+            "text": objects(list(map(disguise.speech, self._r.texts))),
+            "id": objects([disguise.id(line.id) for line in lines]),
             "source": Labels(numbers("source"), chat.SOURCES),
             "type": Labels(numbers("type"), chat.TYPES),
             **_axes(np.array([line.position for line in lines])),
@@ -190,7 +204,7 @@ class Tables:
         rows = [
             (
                 *(move["end_s"], v.identity.place(places[move["circuit"]]), move["kind"]),
-                *(agents[move["user"]], self._known.get(move["user"])),
+                *(agents[move["user"]], self._user_names.get(move["user"])),
                 *(None, None, None, move["file"], move["frame"]),
             )
             for move in own
