@@ -113,7 +113,7 @@ cdef inline int take_packet(Run* t, Stream* s, const Packet* p) except -1 nogil:
         c.row.opened = True     # perhaps by a resend, which later packets have overtaken
     if likely(p.captured >= HEADER_BYTES - 1):
         order = follow_sequence(t, s, p, info.traits)
-    if likely(counted and not t.planned):
+    if likely(counted and not t.listing):
         count_packet(t, s, p, info.traits)
     elif counted:
         list_packet(t, s, p, order)

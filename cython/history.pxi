@@ -11,7 +11,7 @@ cdef int copy_run(const Run* old, Run* new, int64_t since) except -1:
     cdef size_t i
     new.window, new.last_time, new.next_sweep = old.window, old.last_time, old.next_sweep
     new.steady_since, new.early_settled = old.steady_since, old.early_settled
-    new.history_start, new.forgotten_bytes = since, old.forgotten_bytes
+    new.history_start, new.forgotten_bytes, new.listing = since, old.forgotten_bytes, old.listing
     memcpy(new.fates, old.fates, sizeof(old.fates))
 
     # Each old circuit's and tally's new id, or -1.

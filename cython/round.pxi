@@ -105,3 +105,12 @@ cdef class Round:
 
     def __dealloc__(self):
         free_queue(&self.queue)
+
+    def frames(self):
+        """In the order of their routing, where detection puts the packets that it held back."""
+        result = np.empty(self.queue.tickets.count, np.uint32)
+        cdef uint32_t[::1] frames = result
+        cdef size_t i
+        for i in range(self.queue.tickets.count):
+            frames[i] = queued_packet(&self.queue, <Ticket*>self.queue.tickets.data + i).number
+        return result

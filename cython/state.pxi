@@ -305,6 +305,7 @@ cdef struct Run:
     int64_t next_sweep
     uint32_t steady_since   # the frame since which the capture's clock has not been set
     bint planned
+    bint listing            # packets are listed in place of being tallied
     uint64_t fates[FATES]
     uint64_t early_settled
     int64_t history_start   # rows and circuits from before it are gone

@@ -88,17 +88,18 @@ cdef void free_run(Run* t) noexcept nogil:
 cdef class Tracker:
     """Follows circuits through a router's rounds, which it must get in order.
 
-    If the router has a plan, every packet is listed in place of being tallied.
+    With `listing`, or if the router has a plan, every packet is listed in place of being tallied.
     """
 
     cdef Run run
     cdef Router router
 
-    def __cinit__(self, Router router not None):
+    def __cinit__(self, Router router not None, bint listing=False):
         cdef Run* t = &self.run
         cdef const Routing* r = &router.state
         self.router = router
         t.tables, t.limits, t.interval, t.planned = r.tables, r.limits, r.interval, r.planned
+        t.listing = listing or r.planned
 
     def __dealloc__(self):
         free_run(&self.run)

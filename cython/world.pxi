@@ -83,7 +83,7 @@ cdef UpdateRow* add_update(Scene* s, const Reading* r, Thing* t, uint8_t form) e
     cdef UpdateRow* row = <UpdateRow*>vec_push(&s.updates, sizeof(UpdateRow))
     cdef size_t i
     row.time, row.thing, row.frame, row.form = s.now, t.index, r.packet.frame, form
-    row.animations, row.parent = t.animations, -1
+    row.animations, row.parent, row.avatar = t.animations, -1, t.row.avatar
     for i in range(3):
         row.position[i] = row.velocity[i] = row.error[i] = row.rotation[i] = NAN
     row.rotation[3] = NAN
@@ -121,6 +121,8 @@ cdef Thing* described_thing(Scene* s, const Reading* r, const RecordRow* row) ex
         t = before if nameless else new_thing(s, r.region)
         t.row.id_high, t.row.id_low = row.id_high, row.id_low
         file_under(s, BY_UUID, row.id_high, row.id_low, t)
+        if look_up(s, WATCHED, 0, row.id_high, row.id_low) != NULL:
+            t.moves = s.movers_changed = True
     elif nameless:
         before.row.same_as = t.index
         old = sighting_of(s, r.viewer, before)[0]

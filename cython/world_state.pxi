@@ -136,6 +136,7 @@ cdef struct UpdateRow:
     uint32_t thing
     uint32_t frame
     uint8_t form
+    uint8_t avatar
 
 cdef struct SnapshotRow:
     int64_t time
@@ -147,6 +148,7 @@ cdef struct SnapshotRow:
     uint32_t thing
     uint8_t coarse
     uint8_t regular
+    uint8_t avatar
 
 cdef struct HappeningRow:
     int64_t time
@@ -171,6 +173,7 @@ cdef struct Scene:
     Region* regions
     Viewer* viewers
     int64_t* endings        # the circuits, in the order in which they end
+    size_t ending_count
     size_t viewer_count
     size_t region_count
     size_t ended
@@ -195,6 +198,7 @@ cdef enum Lookup:
     BY_LOCAL_ID
     BY_UUID
     WHEREABOUTS             # the Thing that an avatar is now, among those of all regions
+    WATCHED                 # UUIDs that are in the snapshots even if they never move
 
 
 cdef dict world_row_types():
@@ -365,7 +369,7 @@ cdef int add_snapshot(Scene* s, Thing* t, bint regular) except -1 nogil:
     cdef Pose pose
     cdef size_t i
     cdef bint tracked = is_tracked(s, t), exact = tracked and locate(s, t, &pose, True)
-    row.time, row.thing, row.regular = s.now, t.index, regular
+    row.time, row.thing, row.regular, row.avatar = s.now, t.index, regular, t.row.avatar
     row.coarse = (t.adrift or not exact) and is_listed(s, t)
     row.age = s.now - (t.coarse_time if row.coarse else t.time)
     row.animations = t.animations if tracked else 0
@@ -430,7 +434,7 @@ cdef int advance(Scene* s, int64_t time, size_t most_rows) except -1 nogil:
     cdef int64_t ending, due
     while s.snapshots.count + s.arrivals.count < most_rows:
         ending = FAR_AHEAD
-        if s.ended < s.viewer_count:
+        if s.ended < s.ending_count:
             ending = s.viewers[s.endings[s.ended]].plan.end
         if s.next_tick > s.last_time:
             s.next_tick = FAR_AHEAD

@@ -6,8 +6,20 @@ cdef object taken(Vec* rows, str name):
     return result
 
 
+cdef void* lengthened(void* rows, size_t count, size_t size) except NULL:
+    """With one more row, of zeros."""
+    cdef char* longer = <char*>realloc(rows, (count + 1) * size)
+    if longer == NULL:
+        raise MemoryError
+    memset(longer + count * size, 0, size)
+    return longer
+
+
 cdef class WorldTracker:
-    """Give each piece of a later pass to `numbers`, then to `follow`; at the end, `finish`."""
+    """Give each piece of a later pass to `numbers`, then to `follow`; at the end, `finish`.
+
+    On a first pass the plan is empty, and the caller adds and ends viewers as it learns of them.
+    """
 
     cdef Scene scene
 
@@ -25,7 +37,7 @@ cdef class WorldTracker:
         if not (0 < step < FAR_AHEAD // 2 and 0 <= first_time <= last_time < FAR_AHEAD):
             raise ValueError("the times are out of range")
         s.viewers = <Viewer*>allocate(count * sizeof(Viewer))
-        s.viewer_count = count
+        s.viewer_count = s.ending_count = count
         s.endings = <int64_t*>allocate(count * sizeof(int64_t))
         for i, circuit in enumerate(np.argsort(np.asarray(plan)["end"], kind="stable").tolist()):
             s.endings[i] = circuit
@@ -57,17 +69,73 @@ cdef class WorldTracker:
         vec_free(&s.dilations)
         vec_free(&s.unnamed)
 
-    def numbers(self, const PacketRow[::1] packets not None):
-        """Each packet's place in its circuit's order of sending, or 0 for a copy."""
+    def add_viewer(self, uint32_t region):
+        """Returns the number that its packets must have as their circuit."""
+        cdef Scene* s = &self.scene
+        cdef size_t count = s.viewer_count
+        s.viewers = <Viewer*>lengthened(s.viewers, count, sizeof(Viewer))
+        s.viewers[count].plan = ViewerPlan(FAR_AHEAD, region)
+        while s.region_count <= region:
+            s.regions = <Region*>lengthened(s.regions, s.region_count, sizeof(Region))
+            s.regions[s.region_count].dilation, s.regions[s.region_count].list_time = 1, LONG_AGO
+            s.region_count += 1
+        s.viewer_count += 1
+        return count
+
+    def end_viewer(self, size_t circuit):
+        cdef Scene* s = &self.scene
+        if circuit >= s.viewer_count:
+            raise IndexError(f"no viewer {circuit}")
+        s.viewers[circuit].plan.end = LONG_AGO
+        end_viewer(s, circuit)
+
+    def advance(self, int64_t time, size_t most_rows):
+        """Take the snapshots due before this time. False if it stopped for rows to be taken."""
+        return advance(&self.scene, min(time, FAR_AHEAD), most_rows) != 0
+
+    def watch(self, uint64_t id_high, uint64_t id_low):
+        """Keep this object in the snapshots, even if it never moves."""
+        cdef Scene* s = &self.scene
+        cdef Key key = thing_key(WATCHED, 0, id_high, id_low)
+        cdef Thing* t
+        cdef size_t region
+        map_put(&s.index, &key, s)
+        for region in range(s.region_count):
+            t = look_up(s, BY_UUID, region, id_high, id_low)
+            if t != NULL:
+                t.moves = s.movers_changed = True
+
+    def thing(self, size_t index):
+        """Its UUID as a number (0 if unknown), its region, and its parent's index or -1."""
+        if index >= self.scene.things.count:
+            raise IndexError(f"no thing {index}")
+        cdef Thing* t = thing_at(&self.scene, index)
+        if t.row.same_as >= 0:
+            t = thing_at(&self.scene, t.row.same_as)
+        id = <object>t.row.id_high << 64 | <object>t.row.id_low
+        return id, t.row.region, index_of(parent_of(&self.scene, t))
+
+    def numbers(self, const PacketRow[::1] packets not None, int64_t[::1] steps=None):
+        """Each packet's place in its circuit's order of sending, or 0 for a copy.
+
+        `steps` gets how far each is past the highest before it, and is left alone for a first.
+        """
         result = np.zeros(len(packets), np.int64)
         cdef int64_t[::1] numbers = result
         cdef Scene* s = &self.scene
-        cdef size_t i, count = len(packets)
+        cdef size_t i, count = len(packets), step_count = 0 if steps is None else len(steps)
+        cdef Viewer* v
+        cdef int64_t highest
         with nogil:
             for i in range(count):
-                if packets[i].circuit < s.viewer_count:
-                    if packets[i].time <= s.viewers[packets[i].circuit].plan.end:
-                        numbers[i] = first_copy(&s.viewers[packets[i].circuit], &packets[i])
+                v = &s.viewers[packets[i].circuit] if packets[i].circuit < s.viewer_count else NULL
+                if v != NULL and packets[i].time <= v.plan.end:
+                    highest = 0
+                    if v.numbers[packets[i].direction & 1] != NULL:
+                        highest = v.numbers[packets[i].direction & 1].highest
+                    numbers[i] = first_copy(v, &packets[i])
+                    if i < step_count and highest and numbers[i]:
+                        steps[i] = numbers[i] - highest
         return result
 
     def follow(

@@ -274,7 +274,7 @@ def test_a_window_knows_what_came_before_it():
 @pytest.mark.parametrize("format", ["csv", "json", "parquet", "xlsx"])
 def test_a_table_exported_in_pieces_is_whole(format, tmp_path, monkeypatch):
     monkeypatch.setattr(columns, "_PIECE_ROWS", 7)
-    monkeypatch.setattr("lludp.worlds.recording._ROWS_AT_ONCE", 3)
+    monkeypatch.setattr("lludp.worlds.recording.ROWS_AT_ONCE", 3)
     monkeypatch.setattr("lludp.worlds.spool._BYTES_IN_MEMORY", 100)
     s = viewer()
     at(s, 1, described(1, (0, 0, 0), (1, 0, 0), avatar=True))

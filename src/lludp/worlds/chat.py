@@ -13,9 +13,9 @@ from lludp.decoding.fields import BodyReader
 from lludp.decoding.privacy import KnownSecrets, Secrets
 from lludp.metrics.counts import DOWN
 from lludp.metrics.groups import Array
+from lludp.protocol.compile import Compiled
 from lludp.settings import SECOND_NS
 from lludp.studies.sums import check_rows
-from lludp.tables.view import View
 
 PUBLIC, INSTANT = "ChatFromSimulator", "ImprovedInstantMessage"
 TYPES = ("whisper", "say", "shout", "instant")
@@ -44,11 +44,11 @@ class _Heard(NamedTuple):
 
 
 class Chat:
-    def __init__(self, v: View, messages: list[str]) -> None:
-        self._limit = v.run.settings.limits.study_rows
+    def __init__(self, compiled: Compiled, messages: list[str], limit: int) -> None:
+        self._limit = limit
         self._readers = {
             index: (message.name, BodyReader(message))
-            for index, message in enumerate(v.run.compiled.messages, 1)
+            for index, message in enumerate(compiled.messages, 1)
             if message.name in messages
         }
         self._recent: dict[object, list[_Heard]] = {}

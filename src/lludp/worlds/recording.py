@@ -27,16 +27,16 @@ ORDER = np.dtype(
     [(name, "i8") for name in ("time", "circuit", "thing", "count", "total")]
     + [(name, "f8") for name in ("area", "share", "best")]
 )
-_ROLES: dict[str, int] = {
+ROLES: dict[str, int] = {
     **{name: form for name, form in FORMS.items() if form != Form.REQUEST},
     "CoarseLocationUpdate": Role.COARSE,
     "AvatarAnimation": Role.ANIMATIONS,
     "ObjectGrab": Role.TOUCH,
     "AgentMovementComplete": Role.ARRIVAL,
 }
-_ROWS_AT_ONCE = 65_536
+ROWS_AT_ONCE = 65_536
 _CLOSED = [ENDINGS.index(name) for name in ("logout", "kicked", "closed")]
-_FAREWELL_NS = SECOND_NS // 2  # what was on its way when a circuit was closed still counts
+FAREWELL_NS = SECOND_NS // 2  # what was on its way when a circuit was closed still counts
 
 
 class Recording:
@@ -54,7 +54,7 @@ class Recording:
             round(time_s * SECOND_NS) for time_s in (v.counts.window_start_s, v.counts.window_end_s)
         )
         spoken = [chat.PUBLIC, chat.INSTANT] if instant_messages else [chat.PUBLIC]
-        self.objects, self.chat = Objects(v), chat.Chat(v, spoken)
+        self.objects, self.chat = Objects(v), chat.Chat(v.run.compiled, spoken, self._limit)
         self.animations = animations.Animations()
         self.updates, self.snapshots = Spool(ROW_TYPES["update"]), Spool(ROW_TYPES["snapshot"])
         self.dilations, self.changes = Spool(ROW_TYPES["dilation_sums"]), Spool(animations.ROW)
@@ -65,9 +65,9 @@ class Recording:
         self.cut_packets = 0
 
         names = v.counts.message_names
-        self._roles = np.array([_ROLES.get(name, 0) for name in names], np.uint8)
+        self._roles = np.array([ROLES.get(name, 0) for name in names], np.uint8)
         self._tracker = WorldTracker(_plan(v), step_ns, self._first, self._last, self._limit)
-        wanted = [i for i, name in enumerate(names) if name in {*_ROLES, *NAMING, *spoken}]
+        wanted = [i for i, name in enumerate(names) if name in {*ROLES, *NAMING, *spoken}]
         # What is in the window was described before it.
         for contents in read_contents(
             parts, v.run, wanted, choose=self._chosen, whole_capture=True, progress=progress
@@ -75,7 +75,7 @@ class Recording:
             self._follow(contents)
         finished = False
         while not finished:
-            finished = self._tracker.finish(_ROWS_AT_ONCE)
+            finished = self._tracker.finish(ROWS_AT_ONCE)
             self._keep(self._tracker.take_rows())
         self.things = self._tracker.things()
         self.malformed = self._tracker.malformed + self.chat.malformed
@@ -101,7 +101,7 @@ class Recording:
         done, unnamed = 0, []
         while done < len(packets):
             done = self._tracker.follow(
-                contents.data, contents.bodies, packets, roles, numbers, done, _ROWS_AT_ONCE
+                contents.data, contents.bodies, packets, roles, numbers, done, ROWS_AT_ONCE
             )
             rows = self._tracker.take_rows()
             unnamed.append(rows["unnamed"])
@@ -175,5 +175,5 @@ def _plan(v: View) -> Rows:
     plan["region"] = v.identity.sim.endpoint
     last = v.counts.circuits["last_time"]
     closed_s = np.where(np.isin(v.life.ending, _CLOSED), v.life.closed_s, np.nan)
-    plan["end"] = np.fmin(last, closed_s * SECOND_NS + _FAREWELL_NS)
+    plan["end"] = np.fmin(last, closed_s * SECOND_NS + FAREWELL_NS)
     return plan
