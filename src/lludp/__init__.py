@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from lludp.rules.api import check_rules, events
     from lludp.rules.result import RuleCheck
     from lludp.scenes.api import replay
-    from lludp.scenes.scene import Link, Scene
+    from lludp.scenes.links import Link
+    from lludp.scenes.scene import Scene
     from lludp.simulation.api import simulate
     from lludp.simulation.result import Simulation
     from lludp.studies.api import study
@@ -73,7 +74,7 @@ _HOMES = {
     "BatchReport": "batch.report",
     "Comparison": "comparison.result",
     "Limits": "limits",
-    "Link": "scenes.scene",
+    "Link": "scenes.links",
     "Report": "report",
     "RuleCheck": "rules.result",
     "Scene": "scenes.scene",

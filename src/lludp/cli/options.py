@@ -24,6 +24,9 @@ Captures = Annotated[
     ),
 ]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="No result depends on it.")]
+Every = Annotated[
+    float, typer.Option("--every", metavar="SECONDS", help="Between regular snapshots.")
+]
 Out = Annotated[
     str | None, typer.Option("--out", metavar="DIR", help="Write every table into this folder.")
 ]

@@ -1,5 +1,77 @@
 """lludp replay"""
 
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Annotated
 
-def replay() -> None:
-    raise NotImplementedError
+import typer
+
+import lludp
+from lludp.cli.options import Every, Threads, with_input_options
+from lludp.cli.terminal import progress_bar, tell, warn
+from lludp.errors import OptionError
+
+if TYPE_CHECKING:
+    from lludp.api import Options
+
+_KINDS = {".html": "page", ".htm": "page", ".gif": "gif", ".gltf": "gltf", ".glb": "gltf"}
+
+
+@with_input_options()
+def replay(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CAPTURE_OR_SCENE...",
+            help="One capture, given as for analyze, or a scene file (.toml).",
+        ),
+    ],
+    out: Annotated[
+        str,
+        typer.Option(
+            "-o", "--out", metavar="FILE", help="A page (.html), a .gif, or a .gltf or .glb model."
+        ),
+    ],
+    region: Annotated[
+        str | None,
+        typer.Option("--region", metavar="NAME", help="Draw only this one; a page opens on it."),
+    ] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option("--rate", metavar="N", help="Play a GIF this many times as fast."),
+    ] = None,
+    every: Every = 0.5,
+    threads: Threads = None,
+    *,
+    options: "Options",
+) -> None:
+    """Replay recordings on a map, above their throughput, loss, round trip and findings."""
+    kind = _check_target(out, rate, options)
+    with progress_bar() as progress:
+        scene = lludp.replay(sources, every=every, threads=threads, progress=progress, **options)
+    try:
+        if kind == "page":
+            written = scene.write_html(out, region=region)
+        elif kind == "gif":
+            written = scene.write_gif(out, region=region, rate=rate)
+        else:
+            written = scene.write_gltf(out, region=region)
+        tell(f"wrote {written}")
+    finally:
+        warn(scene.warnings)
+
+
+def _check_target(out: str, rate: float | None, options: "Options") -> str:
+    """Before a long read and not after it."""
+    from lludp.output.files import check_file, typed_files
+
+    kind = _KINDS.get(PurePath(out).suffix.lower())
+    if kind is None:
+        raise OptionError(f"-o {out}: give a file whose name ends in .html, .gif, .gltf or .glb")
+    if rate is not None:
+        from lludp.scenes.links import check_rate
+
+        if kind != "gif":
+            raise OptionError("--rate is for a GIF; a page and a 3D tool have their own controls")
+        check_rate(rate)
+    check_file(out, typed_files(options))
+    return kind

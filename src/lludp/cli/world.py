@@ -7,6 +7,7 @@ import typer
 import lludp
 from lludp.cli.options import (
     Captures,
+    Every,
     Format,
     Out,
     Rows,
@@ -25,9 +26,7 @@ if TYPE_CHECKING:
 @with_input_options()
 def world(
     captures: Captures,
-    every: Annotated[
-        float, typer.Option("--every", metavar="SECONDS", help="Between regular snapshots.")
-    ] = 0.5,
+    every: Every = 0.5,
     show_instant_messages: Annotated[
         bool, typer.Option("--show-instant-messages", help="Add them to the chat.")
     ] = False,

@@ -23,10 +23,10 @@ _DELAYS = ("slow_sim", "path_delay", "slow_viewer", "delay")
 _LEGS = {"sim": ("leg to simulator", "^", 1), "viewer": ("leg to viewer", "v", 3)}
 
 
-def sampled(data: Data) -> Timeline:
+def sampled(data: Data, most: int = _SAMPLED_BINS) -> Timeline:
     data.need_circuits()
     bin_s = math.ceil(data.capture.interval_s)
-    return Timeline(data, bin_s=bin_s, least_s=_SHORTEST_SAMPLED_BIN_S, most=_SAMPLED_BINS)
+    return Timeline(data, bin_s=bin_s, least_s=_SHORTEST_SAMPLED_BIN_S, most=most)
 
 
 def loss(data: Data, ax: Axes | None) -> Axes:

@@ -1,5 +1,36 @@
 """`lludp.replay`"""
 
+from typing import Any, Unpack
 
-def replay() -> None:
-    raise NotImplementedError
+from lludp.api import Options
+from lludp.capture.parts import Source
+from lludp.capture.reader import Progress
+from lludp.errors import OptionError
+from lludp.scenes.layers import Loader
+from lludp.scenes.links import Link, is_scene_file
+from lludp.scenes.scene import Scene
+from lludp.worlds.result import World
+
+
+def replay(
+    source: Source | World,
+    *,
+    every: float = 0.5,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Scene:
+    """The scene of one capture, or that of a scene file, whose name ends in .toml.
+
+    The other arguments are those of `world`, and hold for every capture of the scene.
+    """
+    loader = Loader(dict(options), every=every, threads=threads, progress=progress)
+    files: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    scene = Scene.__new__(Scene)
+    if not any(map(is_scene_file, files)):
+        scene._adopt(loader.layers([Link(source)]), loader)
+    elif len(files) == 1:
+        scene._adopt(loader.of_file(files[0]), loader, loader.title(files[0]))
+    else:
+        raise OptionError("give one scene file, or the parts of one capture")
+    return scene

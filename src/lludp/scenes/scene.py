@@ -1,9 +1,97 @@
-"""Scenes and their links."""
+"""A scene: recordings on one time line and one map."""
 
+import math
+import numbers
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
-class Link:
-    pass
+from lludp.api import Options
+from lludp.capture.reader import Progress
+from lludp.errors import OptionError
+from lludp.output.files import check_file, write_files
+from lludp.scenes.layers import Layer, Loader
+from lludp.scenes.links import Link
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Scene:
-    pass
+    """Links played together. docs/replay.md describes them.
+
+    The captures are read at once, each with `every` and the other options of `lludp.world`.
+    A link's `World` or `Scene` stays as it was read.
+    """
+
+    def __init__(
+        self,
+        links: Iterable[Link],
+        *,
+        every: float = 0.5,
+        threads: int | None = None,
+        progress: Progress | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        listed = list(links) if isinstance(links, Iterable) else []
+        if not listed or not all(isinstance(link, Link) for link in listed):
+            raise OptionError("a scene is made of a list of lludp.Link, with one at least")
+        loader = Loader(dict(options), every=every, threads=threads, progress=progress)
+        self._adopt(loader.layers(listed), loader)
+
+    def _adopt(self, layers: list[Layer], loader: Loader, title: str | None = None) -> None:
+        self._layers, self._inputs = layers, loader.inputs
+        self._title = title or ", ".join(layer.name for layer in layers)
+        self.start_s: float = min(layer.span_s[0] for layer in layers)
+        self.end_s: float = max(layer.span_s[1] for layer in layers)
+        footage = dict.fromkeys(layer.footage for layer in layers)
+        self.warnings = [
+            f"{each.name}: {text}" if len(footage) > 1 else text
+            for each in footage
+            for text in each.warnings
+        ]
+        """What a reader must know about the recordings, each in a sentence."""
+
+    def at(self, time_s: float) -> "pd.DataFrame":
+        """A row for each avatar and object that has a position at this time of the scene."""
+        if not isinstance(time_s, numbers.Real) or not math.isfinite(time_s):
+            raise OptionError(f"a scene's time is a number of seconds, not {time_s!r}")
+        from lludp.scenes.state import state_at
+
+        return state_at(self._layers, float(time_s))
+
+    def write_html(self, file: str | os.PathLike[str], *, region: str | None = None) -> Path:
+        """Write one page that works offline. It opens on `region`, or on the busiest."""
+        from lludp.scenes.html_page import page_html
+
+        check_file(file, self._inputs)
+        return self._write(file, page_html(self._layers, self._title, region).encode())
+
+    def write_gif(
+        self, file: str | os.PathLike[str], *, region: str | None = None, rate: float | None = None
+    ) -> Path:
+        """Write an animated map of `region`, or of the busiest few side by side.
+
+        `rate` is seconds of the scene in one of the animation: by default 1, or what fits it
+        into 30 s.
+        """
+        from lludp.scenes.gif import gif_bytes
+
+        check_file(file, self._inputs)
+        return self._write(file, gif_bytes(self._layers, region, rate))
+
+    def write_gltf(self, file: str | os.PathLike[str], *, region: str | None = None) -> Path:
+        """Write animated boxes as glTF 2.0, of `region` or of all. A .glb file is binary."""
+        from lludp.scenes.gltf import gltf_bytes
+
+        check_file(file, self._inputs)
+        binary = Path(file).suffix.lower() == ".glb"
+        return self._write(file, gltf_bytes(self._layers, region, binary))
+
+    def _write(self, file: str | os.PathLike[str], content: bytes) -> Path:
+        path = Path(file)
+        return write_files(path.parent, {path.name: content}, self._inputs)[0]
+
+    def __repr__(self) -> str:
+        return f"<lludp.Scene of {self._title}: {self.start_s:,.1f} to {self.end_s:,.1f} s>"

@@ -1,0 +1,138 @@
+"""The replay page. Its markup, style and script are in page/; this packs their data."""
+
+import base64
+import gzip
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import orjson
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+
+from lludp._version import __version__
+from lludp.figures.style import SERIES_COLOURS
+from lludp.output.page.grids import user_names
+from lludp.scenes import network
+from lludp.scenes.layers import Footage, Layer
+from lludp.scenes.state import footprints, regions_of, span_of, stretches_of
+from lludp.scenes.tracks import POSITION, TARGET
+from lludp.wording import CLOCK_FROM_S, counted, printable
+
+MOST_OBJECT_STRETCHES = 500_000
+"""For each capture: about 4 MB of page. Avatars are never left out."""
+_SCRIPTS = ("scene.js", "map.js", "strips.js", "controls.js")
+_COARSE, _NO_HEIGHT, _NO_HEADING = 1, 2, 4
+
+
+def page_html(layers: Sequence[Layer], title: str, region: str | None) -> str:
+    footage = list(dict.fromkeys(layer.footage for layer in layers))
+    recordings = [_recording(each) for each in footage]
+    notes = [
+        f"{each['name']}: {note}" if len(footage) > 1 else note
+        for each in recordings
+        for note in each.pop("notes")
+    ]
+    data = {
+        "notes": notes,
+        "span": span_of(layers),
+        "clockFrom": CLOCK_FROM_S,
+        "colours": SERIES_COLOURS,
+        "regions": list(regions_of(layers, region)),
+        "links": [
+            {"name": layer.name, "recording": footage.index(layer.footage), **asdict(layer.place)}
+            for layer in layers
+        ],
+        "recordings": recordings,
+    }
+    packed = orjson.dumps(_printable(data), option=orjson.OPT_SERIALIZE_NUMPY)
+    script = "\n".join(map(_source, _SCRIPTS))
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
+        _source("page.html")
+    )
+    return template.render(
+        title=printable(title),
+        version=__version__,
+        style=_source("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=base64.b64encode(gzip.compress(packed, 6, mtime=0)).decode(),
+    )
+
+
+def _source(name: str) -> str:
+    return (files("lludp.scenes") / "page" / name).read_text(encoding="utf-8")
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _printable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_printable(each) for each in value]
+    return printable(value) if isinstance(value, str) else value
+
+
+def _lists(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _recording(footage: Footage) -> dict[str, Any]:
+    world, things, notes = footage.world, footage.tracks.things, list(footage.warnings)
+    for file in world.report.capture.files:  # others need not see the folders
+        notes = [text.replace(file, PurePath(file).name) for text in notes]
+    rows = stretches_of(footage)
+    counts = np.bincount(rows.thing, minlength=len(things)) * (things.kind != "avatar").to_numpy(
+        int
+    )
+    order = np.argsort(counts, kind="stable")
+    left_out = order[np.cumsum(counts[order]) > MOST_OBJECT_STRETCHES]
+    if len(left_out):
+        rows = rows[~rows.thing.isin(left_out)]
+        notes.append(
+            f"To keep its size down, this page leaves out the {counted(len(left_out), 'object')} "
+            "that moved most. Replay a shorter span with --from and --to to see them."
+        )
+    names = list(user_names(world.report._columns("users")).values())
+    chat = world.chat[["time_s", "region", "id", "speaker", "text"]]
+    events = world.events[["time_s", "region", "id", "name", "event", "target_name"]]
+    return {
+        "name": footage.name,
+        "span": (footage.start_s, footage.end_s),
+        "whose": f"all {len(names):,} users" if len(names) > 1 else (*names, "nobody")[0],
+        "notes": notes,
+        "things": _lists(
+            things[["region", "entity", "kind", "name"]].assign(
+                id=things.id.where(things.kind == "avatar"),
+                count=np.bincount(rows.thing, minlength=len(things)),
+            )
+        ),
+        "stretches": _stretches(rows, things),
+        "log": [
+            row for each in (chat, events) for row in _lists(each[each.time_s >= footage.start_s])
+        ],
+        "series": network.series(world.report),
+        "findings": network.findings(world.report),
+    }
+
+
+def _stretches(rows: pd.DataFrame, things: pd.DataFrame) -> dict[str, Any]:
+    """Milliseconds and centimetres, each as the step from the one before, which packs well."""
+
+    def steps(first: str, second: str, scale: int) -> Any:
+        whole = np.rint(np.nan_to_num(rows[[first, second]].to_numpy()) * scale).astype(np.int64)
+        return np.diff(whole.ravel(), prepend=0)
+
+    heading, length, width = footprints(rows, things.iloc[rows.thing.to_numpy()])
+    flags = _COARSE * rows.coarse + _NO_HEIGHT * rows.z.isna() + _NO_HEADING * rows.qw.isna()
+    return {
+        "time": steps("start_s", "end_s", 1000),
+        **{axis: steps(axis, to, 100) for axis, to in zip(POSITION, TARGET, strict=True)},
+        "heading": np.rint(np.degrees(heading)).astype(np.int64),
+        "length": np.rint(100 * length).astype(np.int64),
+        "width": np.rint(100 * width).astype(np.int64),
+        "flags": np.array(flags, np.int64),
+    }

@@ -1,0 +1,158 @@
+"""A scene's links, followed down to the recordings. A capture that is linked twice is read once."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+from lludp.api import settings_from, several
+from lludp.capture.parts import StrPath
+from lludp.errors import CaptureError, OptionError
+from lludp.output.files import typed_files
+from lludp.scenes.links import Link, Placement, is_scene_file
+from lludp.scenes.scene_file import Entry, read_scene_file
+from lludp.settings import EPOCH, SECOND_NS
+from lludp.worlds.api import world as read_world
+from lludp.worlds.result import World
+
+if TYPE_CHECKING:
+    from lludp.scenes.tracks import Tracks
+
+
+class Footage:
+    """A world from `start_s` on."""
+
+    def __init__(self, world: World, start_s: float = 0.0) -> None:
+        self.world = world
+        capture = world.report.capture
+        self.end_s = float(capture.end_s)
+        self.start_s = min(float(max(start_s, capture.start_s)), self.end_s)
+        self.name = PurePath(capture.files[0]).name
+        self.warnings = list(world.warnings)
+        if capture.start_s > 0:
+            self.warnings.append(
+                f"This world begins at {capture.start_s:g} s, so it lacks the still objects that "
+                "were described before. Give the start to the scene, and link the capture."
+            )
+
+    @cached_property
+    def tracks(self) -> "Tracks":
+        from lludp.scenes.tracks import Tracks
+
+        return Tracks(self.world)
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    footage: Footage
+    place: Placement
+
+    @property
+    def span_s(self) -> tuple[float, float]:
+        ends = [self.place.scene_time(t) for t in (self.footage.start_s, self.footage.end_s)]
+        return min(ends), max(ends)
+
+    def plays(self, time_s: float) -> bool:
+        source_s = self.place.source_time(time_s)
+        return self.footage.start_s - 1e-6 <= source_s <= self.footage.end_s + 1e-6
+
+
+class Loader:
+    def __init__(self, options: dict[str, Any], **reading: Any) -> None:
+        self.anonymous = bool(options.get("anonymize"))
+        if self.anonymous and options.get("key") is None:
+            options = {**options, "key": secrets.token_hex()}  # the same stand-ins in every link
+        self._settings = settings_from(options)  # type: ignore[arg-type]
+        # A world that starts late has no rows for the objects that were described before.
+        self._options = {**options, **reading, "start": None}
+        self._read: dict[object, Footage] = {}
+        self.inputs = typed_files(options)
+
+    def layers(self, links: Sequence[Link]) -> list[Layer]:
+        files = [self._entries(link) for link in links]
+        found = [layer for pair in zip(links, files, strict=True) for layer in self._follow(*pair)]
+        return _named_apart(found)
+
+    def of_file(self, path: StrPath) -> list[Layer]:
+        self.inputs.append(path)
+        return self._of_entries(read_scene_file(path))
+
+    def title(self, path: StrPath) -> str:
+        return "scene" if self.anonymous else PurePath(path).stem
+
+    def _entries(self, link: Link) -> list[Entry] | None:
+        source: Any = link.source
+        return read_scene_file(source) if is_scene_file(source) else None
+
+    def _of_entries(self, entries: list[Entry]) -> list[Layer]:
+        found = []
+        for entry in entries:
+            try:
+                found += self._follow(entry.link, entry.inner)
+            except CaptureError as error:
+                if entry.inner:
+                    raise
+                where = f"{entry.section.path}: {entry.section.place}.source"
+                raise CaptureError(f"{where}: {error}") from error
+            except OptionError as error:
+                entry.section.fail("", str(error))
+        return _named_apart(found)
+
+    def _follow(self, link: Link, entries: list[Entry] | None) -> list[Layer]:
+        source: Any = link.source
+        name = link.name
+        if self.anonymous and (isinstance(source, World) or hasattr(source, "_layers")):
+            raise OptionError("a World or a Scene is already read; to anonymize, link its captures")
+        if entries:
+            self.inputs.append(source)
+            inner, name = self._of_entries(entries), name or self.title(source)
+        elif hasattr(source, "_layers"):
+            self.inputs += source._inputs
+            inner = source._layers
+        else:
+            footage = self._footage(source)
+            inner = [Layer(footage.name, footage, Placement())]
+        end_s = max(layer.span_s[1] for layer in inner)
+        return [
+            Layer(
+                (name or layer.name) if len(inner) == 1 or not name else f"{name}/{layer.name}",
+                layer.footage,
+                layer.place.through(link, end_s),
+            )
+            for layer in inner
+        ]
+
+    def _footage(self, source: Any) -> Footage:
+        key: object = id(source)
+        if isinstance(source, str | os.PathLike | list | tuple):
+            key = tuple(Path(p).absolute() if isinstance(p, str) else p for p in several(source))
+        if key not in self._read and isinstance(source, World):
+            self.inputs += typed_files(source.report._settings)
+            self._read[key] = Footage(source)
+        elif key not in self._read:
+            world = read_world(source, **self._options)
+            first = datetime.fromisoformat(world.report.capture.start or EPOCH.isoformat())
+            first_ns = (first - EPOCH) // timedelta(microseconds=1) * 1000
+            start_s = self._settings.window_ns(first_ns)[0] / SECOND_NS
+            footage = self._read[key] = Footage(world, start_s)
+            if start_s > footage.end_s:
+                footage.warnings.append(
+                    f"The capture ends at {footage.end_s:g} s, before the start."
+                )
+        return self._read[key]
+
+
+def _named_apart(layers: list[Layer]) -> list[Layer]:
+    named: dict[str, Layer] = {}
+    for layer in layers:
+        name, count = layer.name, 1
+        while name in named:
+            count += 1
+            name = f"{layer.name} ({count})"
+        named[name] = replace(layer, name=name)
+    return list(named.values())

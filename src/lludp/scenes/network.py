@@ -1,0 +1,67 @@
+"""What the page shows under the map: the report's own series and findings, in the same bins."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lludp.figures.data import Data, NothingToDraw
+from lludp.figures.health import loss_by_bin, sampled
+from lludp.figures.timeline import Timeline
+from lludp.findings import KINDS
+from lludp.metrics.counts import DIRECTIONS
+from lludp.metrics.groups import Array
+from lludp.output.page.stories import HEADLINES
+from lludp.report import Report
+
+MOST_BINS = 1200
+MOST_USERS = 100
+"""With more, the page has only the series of all users together."""
+
+
+def series(report: Report) -> dict[str, Any]:
+    """For all users together under "", and for each of them under the agent's id."""
+    data, circuits = report._data().by_second(), report.circuits
+    found = {"": _series(data)}
+    if 1 < circuits.agent.nunique() <= MOST_USERS:
+        for agent, own in circuits.groupby("agent", observed=True):
+            found[str(agent)] = _series(replace(data, circuits=tuple(own.circuit)))
+    return found
+
+
+def _series(data: Data) -> dict[str, Any] | None:
+    try:
+        wide, fine = sampled(data, MOST_BINS), Timeline(data, most=MOST_BINS)
+    except NothingToDraw:
+        return None
+    table, trips = data["throughput"], data["rtt"]
+    ways = [table[table.direction == way] for way in DIRECTIONS]
+    # A direction that the capture holds none of may have been filtered out.
+    rates = [fine.kbps(rows) if len(rows) else np.full(fine.size, np.nan) for rows in ways]
+    return {
+        "throughput": _strip(fine, rates),
+        "loss": _strip(wide, [100 * loss_by_bin(data, wide, way) for way in DIRECTIONS]),
+        "rtt": _strip(wide, [wide.quantile(trips, "rtt_ms", share) for share in (0.5, 1)]),
+    }
+
+
+def _strip(line: Timeline, values: list[Array]) -> dict[str, Any]:
+    lines = [each.round(3).tolist() for each in values]
+    return {"bin": line.width, "edges": line.edges.tolist(), "lines": lines}
+
+
+def findings(report: Report) -> list[dict[str, Any]]:
+    """One for each story, the gravest first."""
+    stories = report.findings.groupby("story")
+    start_s, end_s, users = stories.start_s.min(), stories.end_s.max(), stories.user.unique()
+    return [
+        {
+            "headline": HEADLINES[row["kind"]],
+            "rank": KINDS.index(row["kind"]),
+            "start": start_s[row["story"]].item(),
+            "end": end_s[row["story"]].item(),
+            "users": [user for user in users[row["story"]] if isinstance(user, str)],
+            "summary": row["summary"],
+        }
+        for row in report.findings.drop_duplicates("story").to_dict("records")
+    ]

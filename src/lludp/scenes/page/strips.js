@@ -1,0 +1,130 @@
+// Throughput, loss, round trip and findings, on the time axis of the slider.
+
+const STRIPS = {
+  throughput: { title: "Throughput", unit: " kbit/s", lines: ["down", "up"] },
+  loss: { title: "Loss", unit: "%", lines: ["down", "up"] },
+  rtt: { title: "RTT", unit: " ms", lines: ["median", "highest"] },
+};
+const STRIP_PX = 38, LANE_PX = 8, TICK_PX = 80, MOST_FINDINGS_LISTED = 50;
+const ROUND_S = [10, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400];
+const shareOf = (time) => (time - scene.span[0]) / (scene.span[1] - scene.span[0] || 1);
+const figure = (value) => (value > 0 && value < 0.05 ? "<0.1" :
+  value.toLocaleString("en", { maximumFractionDigits: value < 100 ? 1 : 0 }));
+let findings = [], axisWidth = 1;
+
+function svg(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+// The followed avatar's own traffic, if the capture has it among that of others.
+const isOwn = (link) => view.follow in link.recording.series;
+const stripOf = (link, name) => link.recording.series[isOwn(link) ? view.follow : ""]?.[name];
+
+function pixelOf(link, own) {
+  const [start, end] = link.recording.span;
+  return shareOf(link.sceneTime(Math.min(end, Math.max(start, own)))) * axisWidth;
+}
+
+function row(id, title, key, drawing) {
+  const now = element("span", { className: "now" }), quiet = element("span", { className: "quiet" }, key);
+  const head = element("p", {}, element("b", {}, title), now, quiet);
+  return element("div", { className: "strip", id: `strip-${id}` }, head, drawing);
+}
+
+function seriesRow([name, { title, unit, lines }]) {
+  const drawn = shownLinks().flatMap((link) => {
+    const strip = stripOf(link, name), start = link.recording.span[0];
+    return (strip?.lines ?? []).map((all, place) => {
+      const values = all.map((value, bin) => (strip.edges[bin + 1] > start ? value : null));
+      return { link, place, values, edges: strip.edges };
+    });
+  });
+  const highest = Math.max(...drawn.map(({ values }) => Math.max(...values.map((v) => v ?? -1))), -1);
+  const top = roundUp(Math.max(highest, 1), [1, 1.5, 2, 3, 4, 6, 8, 10]);
+  const paths = drawn.map(({ link, place, values, edges }) => {
+    const steps = values.map((value, bin) => {
+      if (value === null) return "";
+      const y = (STRIP_PX * (1 - value / top)).toFixed(1);
+      const [from, to] = [bin, bin + 1].map((edge) => pixelOf(link, edges[edge]).toFixed(1));
+      return `${(values[bin - 1] ?? null) === null ? `M${from} ` : "V"}${y}H${to}`;
+    });
+    return svg("path", { d: steps.join(""), stroke: link.colour, class: place ? "second" : "first" });
+  });
+  const label = svg("text", { x: 3, y: 11 }, highest < 0 ? "Not measured" : figure(top) + unit);
+  const drawing = svg("svg", { height: STRIP_PX, role: "img", "aria-label": title }, ...paths, label);
+  const bins = [...new Set(shownLinks().flatMap((link) => stripOf(link, name)?.bin ?? []))];
+  const over = bins.length ? `over ${bins.join(" and ")}: ` : "";
+  return row(name, title, `${over}— ${lines[0]}, ┄ ${lines[1]}`, drawing);
+}
+
+function findingsRow() {
+  const laneOf = (each) => `${each.rank} ${each.link.index}`;
+  const lanes = [...new Set(findings.map(laneOf))];
+  const bars = findings.map((each) => {
+    const x = shareOf(each.from) * axisWidth, width = Math.max(3, shareOf(each.to) * axisWidth - x);
+    const y = 1 + LANE_PX * lanes.indexOf(laneOf(each)), fill = each.link.colour;
+    return svg("rect", { x, y, width, height: LANE_PX - 2, fill }, svg("title", {}, each.headline));
+  });
+  return row("findings", "Findings", "", svg("svg", { height: LANE_PX * (lanes.length || 1) }, ...bars));
+}
+
+function axisRow() {
+  const [start, end] = scene.span, least = ((end - start || 1) * TICK_PX) / axisWidth;
+  const step = (least > 5 && ROUND_S.find((s) => s >= least)) || roundUp(least);
+  const axis = element("div", { id: "axis" }), digits = Math.max(0, -Math.floor(Math.log10(step)));
+  for (let n = Math.ceil(start / step); (1 - shareOf(n * step)) * axisWidth > TICK_PX / 2; n++) {
+    const tick = axis.appendChild(element("span", {}, timeText(n * step + 0, digits)));
+    tick.style.left = `${100 * shareOf(n * step)}%`;
+    if (axis.childElementCount > axisWidth / TICK_PX) break;
+  }
+  return axis;
+}
+
+function listFindings() {
+  const items = findings.slice(0, MOST_FINDINGS_LISTED).map((each) => {
+    const when = element("button", {}, `${timeText(each.from, 0)} to ${timeText(each.to, 0)}`);
+    when.dataset.time = each.from;
+    const where = scene.links.length > 1 ? ` (${each.link.name})` : "";
+    const parts = [when, element("b", {}, each.headline), where, element("p", {}, each.summary)];
+    return coloured(element("li", {}, ...parts), each.link.colour);
+  });
+  const more = findings.length - items.length;
+  if (more || !items.length) items.push(element("li", {}, more ? `And ${more} more.` : "None."));
+  $("findings").replaceChildren(...items);
+}
+
+function buildStrips() {
+  axisWidth = $("strips").clientWidth;
+  findings = shownLinks().flatMap((link) => link.recording.findings
+    .filter((each) => !isOwn(link) || !each.users.length || each.users.includes(view.follow))
+    .map((each) => {
+      const [from, to] = [each.start, each.end].map((t) => link.sceneTime(t)).sort((a, b) => a - b);
+      return { ...each, link, from, to };
+    })).sort((a, b) => a.rank - b.rank);
+  $("rows").replaceChildren(...Object.entries(STRIPS).map(seriesRow), findingsRow(), axisRow());
+  listFindings();
+  const whose = shownLinks().map((link) => (isOwn(link) ? $("follow").selectedOptions[0].text : link.recording.whose));
+  setText($("whose"), `Traffic of ${[...new Set(whose)].join("; ")}`);
+}
+
+function readStrips() {
+  $("cursor").style.left = `${100 * shareOf(view.time)}%`;
+  const now = (id) => $(`strip-${id}`).querySelector(".now");
+  for (const [name, { unit, lines }] of Object.entries(STRIPS)) {
+    const texts = shownLinks().map((link) => {
+      const strip = link.plays(view.time) && stripOf(link, name), own = link.sourceTime(view.time);
+      if (!strip || own < strip.edges[0] || own > strip.edges.at(-1)) return "no data";
+      const bin = countWhile(strip.edges.length - 1, (n) => strip.edges[n] <= own) - 1;
+      const values = strip.lines.map((all) => all[bin]);
+      if (values.every((value) => value === null)) return "not measured";
+      return values.map((value, n) => `${lines[n]} ${value === null ? "not measured" : figure(value) + unit}`).join(", ");
+    });
+    if (now(name).textContent === texts.join("")) continue;
+    now(name).replaceChildren(...shownLinks().map((link, n) => coloured(element("span", {}, texts[n]), link.colour)));
+  }
+  const current = findings.filter((each) => each.from <= view.time && view.time <= each.to);
+  setText(now("findings"), [...new Set(current.map((each) => each.headline))].join(". "));
+}

@@ -1,0 +1,185 @@
+"""Where everything in a world was, at any time: its tables as stretches of time.
+
+Over a stretch an entity holds its place or moves in a straight line, and outside its stretches it
+has no position. This is the only place that decides so; the page, the GIF and glTF just follow.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from lludp.metrics.groups import Array, latest, merge_spans, starts_of_runs, take
+from lludp.tables.columns import data_frame, pieces
+from lludp.worlds.result import World
+
+POSITION, TARGET = ["x", "y", "z"], ["to_x", "to_y", "to_z"]
+ROTATION, SIZE = ["qx", "qy", "qz", "qw"], ["size_x", "size_y", "size_z"]
+LONGEST_GLIDE_S = 1.0
+SLACK_M, SLACK_SPEED = 1.0, 1.5
+"""A step is a jump if it is longer than this much, plus this many times what the speed covers."""
+_FURTHEST_M = 1e6  # no region is a hundredth as wide
+_LAST_MOMENT_S = 0.002  # so that the last packet's own time is inside a stretch
+_DEEPEST_CHAIN = 8
+_WHO = ["entity", "region"]
+_COLUMNS = [*_WHO, "start_s", "end_s", *POSITION, *TARGET, *ROTATION, "coarse"]
+
+
+class Tracks:
+    """`things` has a row for each entity and region. `stretches` is sorted by `thing` and time."""
+
+    def __init__(self, world: World) -> None:
+        names = ["time_s", *_WHO, "parent", *POSITION, *ROTATION]
+        snapshots = _load(world, "snapshots", [*names, "coarse"], lambda rows: rows)
+        updates = _load(world, "updates", [*names, "form", "kind", "vx", "vy", "vz"], _with_speed)
+        watched = _Watched(world)
+        moving = _moving(snapshots, updates, watched, world._record["settings"]["every"])
+        still = _still(updates, snapshots.groupby("entity").time_s.min(), watched)
+        rows = pd.concat([moving[_COLUMNS], still[_COLUMNS]], ignore_index=True)
+        rows = _joined(rows[rows.end_s > rows.start_s].sort_values([*_WHO, "start_s"]))
+        first = starts_of_runs(rows.entity.to_numpy(), rows.region.cat.codes.to_numpy())
+        known = world.entities[["entity", "id", "kind", "name", *SIZE]]
+        self.things = rows.loc[first, _WHO].merge(known, on="entity", how="left")
+        self.things = self.things.astype(dict.fromkeys(("region", "id", "kind", "name"), "string"))
+        self.things[SIZE] = self.things[SIZE].abs().clip(upper=_FURTHEST_M)
+        self.stretches = rows.drop(columns=_WHO).assign(thing=np.cumsum(first) - 1)
+
+    def at(self, time_s: float) -> pd.DataFrame:
+        rows = self.stretches
+        rows = rows[(rows.start_s <= time_s) & (time_s < rows.end_s)]
+        share = ((time_s - rows.start_s) / (rows.end_s - rows.start_s)).to_numpy()[:, None]
+        here, there = rows[POSITION].to_numpy(), rows[TARGET].to_numpy()
+        state = self.things.iloc[rows.thing.to_numpy()].copy()
+        state[POSITION] = here + share * (there - here)
+        state[ROTATION] = rows[ROTATION].to_numpy()
+        return state.assign(coarse=rows.coarse.to_numpy())
+
+
+def product(outer: Array, inner: Array) -> Array:
+    """Of quaternions as (x, y, z, w): the rotation `inner`, and then `outer`."""
+    u, a, v, b = outer[..., :3], outer[..., 3:], inner[..., :3], inner[..., 3:]
+    return np.hstack([a * v + b * u + np.cross(u, v), a * b - (u * v).sum(1, keepdims=True)])
+
+
+def rotated(rotation: Array, points: Array) -> Array:
+    twice = 2 * np.cross(rotation[:, :3], points)
+    return points + rotation[:, 3:] * twice + np.cross(rotation[:, :3], twice)
+
+
+def _load(
+    world: World, table: str, names: list[str], trim: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    frames = (data_frame({n: each[n] for n in names}) for each in pieces(world._tables[table]))
+    rows = pd.concat(map(trim, frames), ignore_index=True)
+    return rows.assign(parent=rows.parent.fillna(0).astype(np.int64))
+
+
+def _with_speed(rows: pd.DataFrame) -> pd.DataFrame:
+    speed = np.nan_to_num(np.linalg.norm(rows[["vx", "vy", "vz"]].to_numpy(), axis=1))
+    return rows.drop(columns=["vx", "vy", "vz"]).assign(speed=speed)
+
+
+class _Watched:
+    """The spans in which some captured viewer was connected to each region."""
+
+    def __init__(self, world: World) -> None:
+        circuits = world.report.circuits
+        regions = circuits.region.astype("string").fillna(circuits.sim.astype("string"))
+        self._names = pd.Index(regions.unique())
+        rows = circuits[["start_s", "end_s"]].assign(
+            code=self._names.get_indexer(pd.Index(regions))
+        )
+        span = merge_spans(rows.code.to_numpy(), rows.start_s.to_numpy(), rows.end_s.to_numpy())[0]
+        self._spans = rows.groupby(span).agg({"code": "first", "start_s": "min", "end_s": "max"})
+        self._end_s = world.report.capture.end_s
+
+    def until(self, rows: pd.DataFrame) -> Array:
+        code = self._names.get_indexer(rows.region.cat.categories)[rows.region.cat.codes.to_numpy()]
+        spans, time_s = self._spans, rows.time_s.to_numpy()
+        span = latest(spans.code.to_numpy(), spans.start_s.to_numpy(), code, time_s + 1e-6)
+        return np.fmin(take(spans.end_s.to_numpy(), span), self._end_s) + _LAST_MOMENT_S
+
+
+def _placed(rows: pd.DataFrame) -> Array:
+    """A coarse location may lack its height."""
+    x, y, z = np.abs(rows[POSITION].to_numpy()).T
+    return (x < _FURTHEST_M) & (y < _FURTHEST_M) & ~(z >= _FURTHEST_M)
+
+
+def _moving(
+    snapshots: pd.DataFrame, updates: pd.DataFrame, watched: _Watched, every_s: float
+) -> pd.DataFrame:
+    """A snapshot lists all that move, so a row lasts until the next one is taken or is due."""
+    moments = np.append(np.unique(snapshots.time_s), np.inf)
+    rows = snapshots[_placed(snapshots)].sort_values([*_WHO, "time_s"], ignore_index=True)
+    time_s, here = rows.time_s.to_numpy(), rows[POSITION].to_numpy()
+    due_s = (np.floor(time_s / every_s + 1e-9) + 1) * every_s
+    next_s = moments[np.searchsorted(moments, time_s, side="right")]
+    kills = updates[updates.form == "kill"]
+    kill = latest(_key(kills), -kills.time_s.to_numpy(), _key(rows), -time_s - 1e-6)
+    gone_s = np.fmin(take(kills.time_s.to_numpy(), kill), watched.until(rows))
+    end_s = np.minimum(np.where(next_s < due_s + 1e-6, next_s, due_s), gone_s)
+
+    def after(values: Array) -> Array:
+        return np.roll(values, -1, axis=0)
+
+    def speed_of(entity: Array) -> Array:
+        update = latest(updates.entity.to_numpy(), updates.time_s.to_numpy(), entity, time_s)
+        return np.nan_to_num(take(updates.speed.to_numpy(), update))
+
+    key, parent, coarse = _key(rows), rows.parent.to_numpy(), rows.coarse.to_numpy()
+    speed = speed_of(rows.entity.to_numpy()) + speed_of(parent)
+    reach_m = SLACK_M + SLACK_SPEED * np.maximum(speed, after(speed)) * (end_s - time_s)
+    glides = (
+        (after(key) == key)
+        & (after(time_s) == end_s)
+        & (end_s - time_s <= LONGEST_GLIDE_S + 1e-6)
+        & (after(parent) == parent)
+        & ~(coarse | after(coarse))
+        & (np.linalg.norm(after(here) - here, axis=1) <= reach_m)
+    )
+    rows[TARGET] = np.where(glides[:, None], after(here), here)
+    return rows.assign(start_s=time_s, end_s=end_s)
+
+
+def _key(rows: pd.DataFrame) -> Array:
+    regions = rows.region.cat
+    return rows.entity.to_numpy() * len(regions.categories) + regions.codes.to_numpy()
+
+
+def _still(
+    updates: pd.DataFrame, moves_from: "pd.Series[float]", watched: _Watched
+) -> pd.DataFrame:
+    """Objects are where their descriptions put them, until the snapshots take over."""
+    rows = updates[(updates.kind != "avatar") & (updates.form != "terse")]
+    rows = rows.sort_values(["entity", "time_s"], kind="stable", ignore_index=True)
+    end_s = np.fmin(rows.groupby("entity").time_s.shift(-1), rows.entity.map(moves_from))
+    rows = rows.assign(start_s=rows.time_s, end_s=np.fmin(end_s, watched.until(rows)), coarse=False)
+    rows[TARGET] = rows[POSITION]
+    rows = _joined(rows[_placed(rows) & (rows.end_s > rows.start_s)], "parent")
+    levels, children = [rows[rows.parent == 0]], rows[rows.parent != 0]
+    while len(levels[-1]) and len(levels) < _DEEPEST_CHAIN:
+        levels.append(_carried(children, levels[-1]))
+    return pd.concat(levels)
+
+
+def _carried(children: pd.DataFrame, parents: pd.DataFrame) -> pd.DataFrame:
+    """Linked prims, in region coordinates, for as long as both they and their parents are there."""
+    rows = children.merge(parents, left_on="parent", right_on="entity", suffixes=("", "_parent"))
+    origin, turn = (
+        rows[[f"{name}_parent" for name in names]].to_numpy() for names in (POSITION, ROTATION)
+    )
+    rows[POSITION] = rows[TARGET] = origin + rotated(turn, rows[POSITION].to_numpy())
+    rows[ROTATION] = product(turn, rows[ROTATION].to_numpy())
+    rows["start_s"] = np.maximum(rows.start_s, rows.start_s_parent)
+    rows["end_s"] = np.minimum(rows.end_s, rows.end_s_parent)
+    return rows.loc[_placed(rows) & (rows.end_s > rows.start_s), list(children)]
+
+
+def _joined(rows: pd.DataFrame, *also: str) -> pd.DataFrame:
+    """Stretches in a row over which nothing changes become one."""
+    state = [np.nan_to_num(rows[n].to_numpy(), nan=np.inf) for n in (*POSITION, *TARGET, *ROTATION)]
+    first = starts_of_runs(_key(rows), *state, *(rows[n].to_numpy() for n in ("coarse", *also)))
+    end_s = rows.end_s.to_numpy()
+    first[1:] |= rows.start_s.to_numpy()[1:] != end_s[:-1]
+    return rows[first].assign(end_s=end_s[np.roll(first, -1)]).reset_index(drop=True)
