@@ -138,11 +138,16 @@ def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def list_packets(parts: list[Part], run: Run) -> Iterator[Rows]:
+def list_packets(
+    parts: list[Part],
+    run: Run,
+    each_batch: Callable[[Batch], None] | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Rows]:
     """Read the capture again, knowing its circuits, and give its packets in order of frame."""
     circuits = run.results.circuit_rows()
-    stages = Pass(parts, run.settings, run.compiled, plan=plan_for(circuits))
-    for each in stages.rounds():
+    stages = Pass(parts, run.settings, run.compiled, progress, plan_for(circuits))
+    for each in stages.rounds(each_batch):
         stages.follow(each)
         yield listed_packets(stages, circuits)
 

@@ -26,8 +26,8 @@ _OUTCOMES = {
 }
 _ENTERING, _ENTERED = "CompleteAgentMovement", "AgentMovementComplete"
 _LONGEST_TELEPORT_S = 120
-_QUIET_S = 3
-_QUIET_KBPS = 10  # less than one full packet a second
+QUIET_S = 3
+QUIET_KBPS = 10  # less than one full packet a second
 
 
 class Move(NamedTuple):
@@ -132,19 +132,19 @@ def bursts(counts: Counts, life: Life) -> Iterator[Burst]:
     rows, lengths = counts.run.results.series("volumes", tallies)
     circuits = (counts.tallies["stream"][tallies] // 2).tolist()
     seconds, sizes = rows["bin"].tolist(), rows["bytes"].tolist()
-    quiet_bytes = _QUIET_KBPS * _QUIET_S / KBIT_PER_BYTE
+    quiet_bytes = QUIET_KBPS * QUIET_S / KBIT_PER_BYTE
     for circuit, end, length in zip(circuits, np.cumsum(lengths), lengths, strict=True):
         opened_s = life.first_s[circuit]
         if not counts.circuits["opened"][circuit] or opened_s < counts.rows_start_s:
             continue
         first, last = end - length, end - 1
-        busy = (i for i in range(first, end) if sizes[i] * KBIT_PER_BYTE >= _QUIET_KBPS)
+        busy = (i for i in range(first, end) if sizes[i] * KBIT_PER_BYTE >= QUIET_KBPS)
         for last in range(next(busy, first), end):
-            soon = range(last + 1, min(last + 1 + _QUIET_S, end))
-            if sum(sizes[i] for i in soon if seconds[i] <= seconds[last] + _QUIET_S) < quiet_bytes:
+            soon = range(last + 1, min(last + 1 + QUIET_S, end))
+            if sum(sizes[i] for i in soon if seconds[i] <= seconds[last] + QUIET_S) < quiet_bytes:
                 break
         loaded_s = seconds[last] + 1
-        seen_through = loaded_s + _QUIET_S <= counts.end_s[circuit] and life.stalled[circuit] < 0
+        seen_through = loaded_s + QUIET_S <= counts.end_s[circuit] and life.stalled[circuit] < 0
         own = sizes[first : last + 1]
         load_s = loaded_s - opened_s if seen_through else np.nan
         yield Burst(circuit, load_s, sum(own), max(own) * KBIT_PER_BYTE)
