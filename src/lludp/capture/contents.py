@@ -66,10 +66,10 @@ def read_contents(
         stages.follow(each)
         rows = listed_packets(stages, circuits)
         rows = rows[wanted[rows["message"]] & (rows["frame"] <= run.last_frame)]
-        yield from _in_pieces(each, rows[choose(rows)] if choose else rows)
+        yield from in_pieces(each, rows[choose(rows)] if choose else rows)
 
 
-def _in_pieces(followed: Round, packets: Rows) -> Iterator[Contents]:
+def in_pieces(followed: Round, packets: Rows) -> Iterator[Contents]:
     frames = np.ascontiguousarray(packets["frame"])
     done = 0
     while done < len(packets):

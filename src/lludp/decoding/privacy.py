@@ -9,7 +9,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -53,6 +53,13 @@ def is_credential(block: Block, field: Field) -> bool:
 
 def _credentials(message: Message) -> list[tuple[str, str]]:
     return [(b.name, f.name) for b in message.blocks for f in b.fields if is_credential(b, f)]
+
+
+def is_telling(value: object) -> TypeGuard[str | int]:
+    """Whether a session id or a circuit code can be known again by its value."""
+    if isinstance(value, str):
+        return bool(_UUID.fullmatch(value) and value.strip("0-"))
+    return isinstance(value, int) and _SMALLEST_CODE <= value < 2**32
 
 
 class Secrets:
@@ -111,9 +118,7 @@ class KnownSecrets:
         return np.sort(places[fresh])
 
     def _note(self, circuit: int, value: object) -> None:
-        if (isinstance(value, str) and _UUID.fullmatch(value) and value.strip("0-")) or (
-            isinstance(value, int) and _SMALLEST_CODE <= value < 2**32
-        ):
+        if is_telling(value):
             self._of_circuit[circuit].add(value)
             if len(shared := self._of_viewer[self._viewers[circuit]]) < _MOST_OF_A_VIEWER:
                 shared.add(value)

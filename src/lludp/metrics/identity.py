@@ -60,6 +60,17 @@ def ends_of(keys: Array, disguise: Disguise = _AS_IT_IS) -> tuple[End, End]:
     )
 
 
+def sim_end(keys: Array, disguise: Disguise = _AS_IT_IS) -> End:
+    """Behind the proxy, if there is one."""
+    proxied = keys["proxied"]
+    return End(
+        np.where(proxied, 0, keys["target_high"]),
+        np.where(proxied, proxied >> 16 & 0xFFFFFFFF | _IPV4, keys["target_low"]),
+        np.where(proxied, proxied, keys["ports"]) & 0xFFFF,
+        disguise,
+    )
+
+
 class Identity:
     def __init__(self, counts: Counts, disguise: Disguise = _AS_IT_IS) -> None:
         rows = counts.circuits
@@ -68,12 +79,7 @@ class Identity:
         self.sim = outer
         self.proxy = np.full(counts.size, None)
         if proxied.any():
-            self.sim = End(
-                np.where(proxied, 0, keys["target_high"]),
-                np.where(proxied, proxied >> 16 & 0xFFFFFFFF | _IPV4, keys["target_low"]),
-                np.where(proxied, proxied, keys["ports"]) & 0xFFFF,
-                disguise,
-            )
+            self.sim = sim_end(keys, disguise)
             self.proxy = np.where(proxied, outer.text, self.proxy)
 
         agents = list(map(disguise.id, _agents(rows)))

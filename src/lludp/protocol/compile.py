@@ -38,18 +38,18 @@ _HOOKS = {
     "AgentDataUpdate": Hook.AGENT_NAME,
     "ChatFromSimulator": Hook.SPEAKER_NAME,
 }
-_CLOSING = {"LogoutRequest", "LogoutReply", "CloseCircuit", "DisableSimulator", "KickUser"}
+CLOSING = {"LogoutRequest", "LogoutReply", "CloseCircuit", "DisableSimulator", "KickUser"}
 _OBJECTS = {"ObjectUpdate", "ObjectUpdateCompressed", "ObjectUpdateCached"}
 _TRAITS = {
     Trait.MILESTONE: {
-        *_CLOSING,
+        *CLOSING,
         *("UseCircuitCode", "RegionHandshake", "RegionHandshakeReply"),
         *("CompleteAgentMovement", "AgentMovementComplete", "CrossedRegion"),
         *("TeleportRequest", "TeleportLocationRequest", "TeleportLandmarkRequest"),
         *("TeleportLureRequest", "TeleportStart", "TeleportLocal", "TeleportFinish"),
         *("TeleportFailed", "TeleportCancel", "AgentPause", "AgentResume"),
     },
-    Trait.CLOSES: _CLOSING,
+    Trait.CLOSES: CLOSING,
     Trait.CONTENT: {*_OBJECTS, "LayerData", "ImageData", "ImagePacket", "TransferPacket"},
     Trait.DILATION: {*_OBJECTS, "ImprovedTerseObjectUpdate"},
     Trait.MAY_BE_UNNUMBERED: {"PacketAck", "CloseCircuit"},

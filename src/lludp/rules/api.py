@@ -1,9 +1,165 @@
 """`lludp.check_rules` and `lludp.events`"""
 
+import os
+from collections.abc import Generator, Iterator
+from typing import Any, Self, Unpack
 
-def check_rules() -> None:
-    raise NotImplementedError
+from lludp.api import Options, settings_from, worker_count
+from lludp.capture.contents import in_passes, rereadable
+from lludp.capture.parts import Part, Source, StrPath, find_parts
+from lludp.capture.passes import measure, storable
+from lludp.capture.reader import Progress
+from lludp.errors import OptionError
+from lludp.output import SCHEMA
+from lludp.report import Report
+from lludp.rules.evidence import Evidence
+from lludp.rules.follower import Follower, Known
+from lludp.rules.judge import Judge, unplaced
+from lludp.rules.naming import Naming
+from lludp.rules.result import RuleCheck
+from lludp.rules.rulebook import Rulebook, read_rulebook
+from lludp.rules.tables import tables
+from lludp.settings import Settings
+from lludp.tables.view import View
+from lludp.wording import counted
 
 
-def events() -> None:
-    raise NotImplementedError
+def check_rules(
+    rules: StrPath,
+    source: Source,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> RuleCheck:
+    """Check what avatars did against a file of zones and rules, which docs/rules.md describes.
+
+    The capture is read three times, so a stream is first copied to a temporary file. The other
+    arguments are those of `analyze`. `users`, `circuits` and `hosts` choose through whose viewers
+    the world is seen.
+    """
+    settings, workers = settings_from(options), worker_count(threads, "threads")
+    book = _rulebook(rules, needs_rules=True)
+    parts = find_parts(source)
+    measuring, learning, following = in_passes(progress, 3)
+    with rereadable(parts):
+        view = View(measure(parts, settings, measuring, workers))
+        known = _hindsight(parts, view, learning)
+        follower = Follower(parts, settings, book.zones, known, following, keep=True)
+        happened = list(follower)
+    evidence, naming = Evidence(follower), Naming(follower)
+    judges = [Judge(rule, evidence, naming) for rule in book.rules]
+    warnings = [*_warnings(follower, book), *(each for j in judges for each in j.warnings())]
+    return RuleCheck(
+        tables(book.zones, judges, happened, evidence, naming),
+        Report(view),
+        {"rules": settings.disguise.name("file", storable(os.fspath(rules)))},
+        warnings,
+    )
+
+
+class Events(Iterator[dict[str, Any]]):
+    """What `lludp.events` returns."""
+
+    def __init__(
+        self, parts: list[Part], settings: Settings, book: Rulebook, progress: Progress | None
+    ) -> None:
+        self.warnings: list[str] = []
+        """What is missing from the events. It is filled when they end."""
+        self._lines = self._read(parts, settings, book, progress)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        return next(self._lines)
+
+    def close(self) -> None:
+        self._lines.close()
+
+    def _read(
+        self, parts: list[Part], settings: Settings, book: Rulebook, progress: Progress | None
+    ) -> Generator[dict[str, Any], None, None]:
+        known, view = Known(), None
+        if all(part.can_reread for part in parts):
+            measuring, learning, progress = in_passes(progress, 3)
+            view = View(measure(parts, settings, measuring, worker_count(None, "threads")))
+            known = _hindsight(parts, view, learning)
+        follower = Follower(parts, settings, book.zones, known, progress, keep=False)
+        naming = Naming(follower)
+        for event in follower:
+            yield {"schema": SCHEMA, **naming.event(event)}
+        if view:
+            self.warnings += Report(view).warnings
+        else:
+            problems = follower.reader.problems
+            damaged = ["The capture is cut short or damaged."] * bool(problems)
+            self.warnings += damaged if settings.pseudonyms else problems
+            self.warnings += ["No LLUDP was found."] * (not follower.circuits)
+        self.warnings += _warnings(follower, book)
+
+
+def events(
+    source: Source,
+    rules: StrPath | None = None,
+    *,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Events:
+    """An iterator over what avatars do, each event as a dict that docs/rules.md describes.
+
+    A stream is read once, and its events come as they happen. Files are read beforehand, so
+    that a name which comes late is known from the start.
+
+    Args:
+        rules: A rules file, whose zones give `enter` and `exit`. Its rules are not checked.
+
+    The other arguments are those of `check_rules`.
+    """
+    settings = settings_from(options)
+    book = Rulebook() if rules is None else _rulebook(rules, needs_rules=False)
+    parts = find_parts(source)
+    if _is_narrowed(settings) and not all(part.can_reread for part in parts):
+        raise OptionError(
+            "users, circuits and hosts cannot be chosen in a stream of events; "
+            "filter the events, or give a filter to the tool that captures"
+        )
+    return Events(parts, settings, book, progress)
+
+
+def _rulebook(rules: object, *, needs_rules: bool) -> Rulebook:
+    if not isinstance(rules, str | os.PathLike):
+        raise OptionError(f"rules must be the path of a TOML file, not a {type(rules).__name__}")
+    return read_rulebook(rules, needs_rules=needs_rules)
+
+
+def _is_narrowed(settings: Settings) -> bool:
+    return bool(settings.users or settings.circuits or settings.hosts)
+
+
+def _hindsight(parts: list[Part], v: View, progress: Progress | None) -> Known:
+    known, settings = Known(), v.run.settings
+    if _is_narrowed(settings):
+        known.chosen = set(v.counts.circuits["first_frame"][v.chosen].tolist())
+        others = v.counts.circuits["agent"][~v.chosen]
+        known.left_out = {int.from_bytes(agent.tobytes()) for agent in others}
+    for _ in Follower(parts, settings, (), known, progress, keep=False, names_only=True):
+        pass
+    return known
+
+
+def _warnings(follower: Follower, book: Rulebook) -> Iterator[str]:
+    if count := follower.cut_packets:
+        yield f"The snap length cut {counted(count, 'packet')} about the world; events are missing."
+    if count := follower.malformed:
+        yield f"Skipped {counted(count, 'record')} that could not be read."
+    if count := follower.masked_lines:
+        yield f"The text of {counted(count, 'chat line')} held a credential, and is left out."
+    if not all(circuit.opened for circuit in follower.circuits.values()):
+        yield (
+            "The capture lacks the start of a circuit, and so the descriptions of who and what was "
+            "there. An avatar may have no name, no id or no position."
+        )
+    for zone in book.zones:
+        if reason := unplaced(zone, follower):
+            yield f'The zone "{zone.name}" gives no events: {reason}.'

@@ -64,9 +64,9 @@ class View(Measurements):
         return np.array([str(n) == number for n in self.counts.numbers.tolist()], bool)
 
     def _of_user(self, user: str) -> Array:
-        wanted = _plain_name(user)
+        wanted = plain_name(user)
         pairs = zip(self.true_identity.user_key, self.true_identity.name, strict=True)
-        return np.array([wanted in (_plain_name(k), _plain_name(n or k)) for k, n in pairs], bool)
+        return np.array([wanted in (plain_name(k), plain_name(n or k)) for k, n in pairs], bool)
 
     def _at_host(self, host: str) -> Array:
         network, port = parse_host(host)
@@ -107,6 +107,6 @@ def channel_column(channel: Array) -> Labels:
     return Labels(channel, CHANNELS)
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     """Ada Lovelace is also typed ada.lovelace, and Ada Resident is just Ada."""
     return " ".join(name.casefold().replace(".", " ").split()).removesuffix(" resident")

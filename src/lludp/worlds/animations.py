@@ -54,6 +54,10 @@ def _built_in() -> dict[str, str]:
     return {line[:36]: line[37:] for line in lines if not line.startswith("#")}
 
 
+def _listed(body: bytes) -> list[Playing]:
+    return list(dict.fromkeys(_ENTRY.iter_unpack(body[17 : 17 + 20 * body[16]])))
+
+
 class Animations:
     def __init__(self) -> None:
         self._playing: dict[bytes, tuple[int, list[Playing]]] = {}
@@ -70,7 +74,7 @@ class Animations:
     ) -> list[tuple[int, bool, bool]]:
         """Each animation's number, whether it starts, and whether that was before now."""
         avatar, begun = body[:16], self._begun[body[:16]]
-        now: list[Playing] = list(dict.fromkeys(_ENTRY.iter_unpack(body[17 : 17 + 20 * body[16]])))
+        now = _listed(body)
         if overtaken:  # what only this set holds has come and gone
             held = self._playing.get(avatar, (thing, []))[1]
             missed = [each for each in now if each not in begun and each not in held]
@@ -78,8 +82,7 @@ class Animations:
             return [
                 (self._number(id), starts, True) for starts in (True, False) for id, _ in missed
             ]
-        if digest not in self._sets:
-            self._add_set(digest, now)
+        self.add_set(body, digest)
         place, before = self._playing.get(avatar, (None, []))
         if place != thing:  # another simulator numbers the same animations anew
             numbers = dict(now)
@@ -98,13 +101,17 @@ class Animations:
             self.names.append(_built_in().get(self.ids[-1]))
         return self._numbers[id]
 
-    def _add_set(self, digest: int, playing: list[Playing]) -> None:
-        names = {self.names[n] or self.ids[n] for n in (self._number(id) for id, _ in playing)}
-        self._sets[digest] = len(self.set_texts)
-        self.set_texts.append(" ".join(sorted(names)))
-        self.set_activities.append(
-            next((a for a, own in _ACTIVITIES.items() if own & names), UNKNOWN)
-        )
+    def add_set(self, body: bytes, digest: int) -> int:
+        """Returns its index in `set_texts`."""
+        if digest not in self._sets:
+            numbers = [self._number(id) for id, _ in _listed(body)]
+            names = {self.names[number] or self.ids[number] for number in numbers}
+            self._sets[digest] = len(self.set_texts)
+            self.set_texts.append(" ".join(sorted(names)))
+            self.set_activities.append(
+                next((a for a, own in _ACTIVITIES.items() if own & names), UNKNOWN)
+            )
+        return self._sets[digest]
 
     def sets(self, digests: Array) -> Array:
         """Indexes into `set_texts`, with -1 where the animations are not known."""

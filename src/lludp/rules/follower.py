@@ -1,0 +1,416 @@
+"""Following the world in one pass, so that its events come as they happen."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeAlias
+from uuid import UUID
+
+import numpy as np
+
+from lludp._engine import ROW_TYPES, Flag, Form, Happening, Role, Round, Rows, WorldTracker
+from lludp.capture.contents import Contents, in_pieces
+from lludp.capture.parts import Part
+from lludp.capture.reader import Progress
+from lludp.decoding.fields import BodyReader
+from lludp.decoding.privacy import Secrets, is_telling
+from lludp.metrics.counts import DOWN, UP
+from lludp.metrics.groups import Array, starts_of_runs
+from lludp.metrics.identity import name_from_values, sim_end
+from lludp.protocol.compile import CLOSING
+from lludp.rules.circuits import Circuit, Hole
+from lludp.rules.rounds import Rounds
+from lludp.rules.rulebook import Zone
+from lludp.rules.spans import Entity, Event, Span
+from lludp.rules.tracks import TICK_S, Row, Tracks
+from lludp.settings import SECOND_NS, Settings
+from lludp.studies.activities import FLYING
+from lludp.studies.objects import NAMING
+from lludp.studies.sums import check_rows
+from lludp.worlds import chat
+from lludp.worlds.animations import ON_THE_GROUND, Animations
+from lludp.worlds.recording import FAREWELL_NS, ROLES, ROWS_AT_ONCE, error_lengths
+
+_SILENCE_S = 15  # a simulator pings every 5 s
+_RESENT_WITHIN_S = 5
+_BLINDING_PACKETS = 8  # fewer missing in a row cannot hide all the updates of a walk
+_LAST_NS = 2**61
+_WITH_SECRETS = ("UseCircuitCode", "AgentUpdate", "ChatFromViewer")
+_READ = (*CLOSING, *NAMING, "RegionHandshake", "AgentMovementComplete")
+_AVATAR = chat.SOURCES.index("avatar")
+
+_Step: TypeAlias = tuple[int, int, Callable[[], object]]
+"""A time, a rank among the steps of that time, and what to do."""
+
+
+@dataclass
+class Known:
+    """What is known of a capture. Reading a file beforehand fills this in from the start."""
+
+    names: dict[int, str] = field(default_factory=dict)
+    regions: dict[str, str] = field(default_factory=dict)
+    """Names by the simulator's endpoint."""
+    chosen: set[int] | None = None
+    """The first frames of the circuits to follow."""
+    left_out: set[int] = field(default_factory=set)
+    """The agents of the other circuits."""
+
+
+class Follower:
+    """Iterate once, for the events. With `keep`, the attributes then hold what a check needs."""
+
+    def __init__(
+        self,
+        parts: list[Part],
+        settings: Settings,
+        zones: Sequence[Zone],
+        known: Known,
+        progress: Progress | None,
+        *,
+        keep: bool,
+        names_only: bool = False,
+    ) -> None:
+        self.settings, self.known, self._zones = settings, known, zones
+        self._keep, self._names_only = keep, names_only
+        self._limit = settings.limits.study_rows
+        messages = {*ROLES, *_READ, *_WITH_SECRETS, chat.PUBLIC}
+        rounds = self._rounds = Rounds(parts, settings, messages, progress)
+        self.reader = rounds.reader
+        self._roles = np.array([ROLES.get(name, 0) for name in rounds.names], np.uint8)
+        self._to_read = np.isin(rounds.names, _READ)
+        self._with_secrets = np.isin(rounds.names, _WITH_SECRETS)
+        self._readers = {
+            index: BodyReader(message)
+            for index, message in enumerate(rounds.compiled.messages, 1)
+            if message.name in messages
+        }
+        step_ns = _LAST_NS // 2 if names_only else round(TICK_S * SECOND_NS)
+        self._world = WorldTracker(
+            np.zeros(0, ROW_TYPES["viewer"]), step_ns, 0, _LAST_NS, self._limit
+        )
+        self._chat = chat.Chat(rounds.compiled, [chat.PUBLIC], self._limit)
+        self._animations = Animations()
+        self.tracks = Tracks(zones, self._entity, self._targets, self.region_name, keep)
+        self.circuits: dict[int, Circuit] = {}
+        self.sims: list[str] = []
+        self.entities: dict[int, Entity] = {}
+        self.now = 0.0
+        self.cut_packets = self.masked_lines = 0
+        self._viewers: list[Circuit] = []
+        self._live: list[Circuit] = []
+        self._second = -1
+        self._secrets: set[str | int] = set()
+        self._searched: set[int] = set()
+        self._watched: dict[int, bool] = {}
+        for zone in zones:
+            if zone.object and zone.object.id:
+                self._watch(zone, zone.object.id)
+        for id, name in list(known.names.items()):
+            self._name(id, name)
+
+    def __iter__(self) -> Iterator[Event]:
+        for each, packets in self._rounds:
+            last_ns = self.settings.window_ns(self.reader.decoder.start_ns)[1]
+            over = bool(len(packets)) and packets["time"][-1] > last_ns
+            packets = packets[packets["time"] <= last_ns]
+            if self.known.chosen is not None:
+                packets = packets[np.isin(packets["circuit"], list(self.known.chosen))]
+            self._meet(packets)
+            # Circuits end at whole seconds, and so not where a chunk of the input happens to.
+            seconds = np.flatnonzero(starts_of_runs(packets["time"] // SECOND_NS))
+            for piece in np.split(packets, seconds[1:]) if len(packets) else ():
+                self._follow(each, piece)
+                yield from self._due_events()
+            if over:
+                break
+        self.tracks.finish()
+        for thing in self.entities:
+            self._entity(thing)
+        yield from self._due_events()
+
+    @property
+    def start(self) -> float:
+        """Of the span that was asked for."""
+        return self.settings.window_ns(self.reader.decoder.start_ns)[0] / SECOND_NS
+
+    @property
+    def malformed(self) -> int:
+        return self._world.malformed + self._chat.malformed
+
+    def seen_ids(self) -> set[int]:
+        return {
+            high << 64 | low for high, low in self._world.things()[["id_high", "id_low"]].tolist()
+        }
+
+    def region_name(self, region: int) -> str:
+        return self.known.regions.get(self.sims[region], self.sims[region])
+
+    def _due_events(self) -> list[Event]:
+        events, self.tracks.events = self.tracks.events, []
+        sizes = len(self.tracks.spans), len(self.tracks.places), len(self.known.names)
+        check_rows(max(sizes), self._limit)
+        for event in events:
+            for entity in (event.span.avatar, *event.span.targets):
+                if not entity.id:
+                    self._entity(entity.thing)
+        return [event for event in events if event.time >= self.start]
+
+    def _entity(self, thing: int) -> Entity:
+        entity = self.entities.get(thing)
+        if entity is None:
+            entity = self.entities[thing] = Entity(thing, *self._world.thing(thing)[:2])
+        elif not entity.id:
+            entity.id = self._world.thing(thing)[0]
+        return entity
+
+    def _targets(self, thing: int) -> list[Entity]:
+        if thing < 0:
+            return []
+        return [self._entity(each) for each in (thing, self._world.thing(thing)[2]) if each >= 0]
+
+    def _watch(self, zone: Zone, id: int) -> None:
+        if zone not in (zones := self.tracks.around.setdefault(id, [])):
+            zones.append(zone)
+            self._world.watch(*divmod(id, 2**64))
+            self._watched.clear()
+
+    def _name(self, id: int, name: str) -> None:
+        self.known.names[id] = name
+        for zone in self._zones:
+            if zone.object and zone.object.matches(id, name):
+                self._watch(zone, id)
+
+    def _meet(self, packets: Rows) -> None:
+        """Learn of new circuits, and of the agents of those that had none."""
+        frames = [
+            frame
+            for frame in dict.fromkeys(packets["circuit"].tolist())
+            if frame not in self.circuits or not self.circuits[frame].agent
+        ]
+        if not frames:
+            return
+        rows = self._rounds.circuits()
+        rows = rows[np.searchsorted(rows["first_frame"], frames)]
+        for frame, row, sim in zip(frames, rows, sim_end(rows["key"]).text, strict=True):
+            if sim not in self.sims:
+                self.sims.append(sim)
+            start = int(row["first_time"]) / SECOND_NS
+            new = Circuit(self.sims.index(sim), 0, bool(row["opened"]), start)
+            self.circuits.setdefault(frame, new).agent = int.from_bytes(row["agent"].tobytes())
+
+    def _follow(self, each: Round, packets: Rows) -> None:
+        """The packets are all of one second."""
+        first_ns, last_ns = int(packets["time"][0]), int(packets["time"][-1])
+        if first_ns // SECOND_NS > self._second:
+            self._second = first_ns // SECOND_NS
+            self._end_circuits()
+        frames, places = np.unique(packets["circuit"], return_inverse=True)
+        viewers = [self._viewer(self.circuits[frame]) for frame in frames.tolist()]
+        packets["circuit"] = np.array(viewers)[places]
+        jumps = np.zeros(len(packets), np.int64)
+        numbers = self._world.numbers(packets, jumps)
+        steps = self._find_holes(packets, numbers, jumps)
+        wanted = self._rounds.wanted[packets["message"]] & (numbers > 0)
+        # One message of each kind is enough to learn a circuit's secrets from.
+        secret = np.flatnonzero(wanted & self._with_secrets[packets["message"]])
+        kinds = packets["circuit"][secret].astype(np.int64) << 16 | packets["message"][secret]
+        wanted[secret] = False
+        for kind, place in zip(*np.unique(kinds, return_index=True), strict=True):
+            wanted[secret[place]] = kind not in self._searched
+            self._searched.add(kind)
+        numbers = numbers[wanted]
+        for contents in in_pieces(each, packets[wanted]):
+            own, numbers = np.split(numbers, [len(contents.packets)])
+            steps += self._read(contents, own)
+        self._advance(last_ns, steps)
+
+    def _viewer(self, circuit: Circuit) -> int:
+        if circuit.viewer is None:
+            if circuit.ends_at < math.inf:
+                for holes, last in zip(circuit.holes, circuit.last, strict=True):
+                    holes.append(Hole(last, self._second + 1))
+            circuit.viewer = self._world.add_viewer(circuit.region)
+            circuit.ends_at = self._second + _SILENCE_S
+            self._viewers.append(circuit)
+            self._live.append(circuit)
+        return circuit.viewer
+
+    def _end_circuits(self) -> None:
+        ending = [circuit for circuit in self._live if circuit.ends_at <= self._second]
+        for circuit in sorted(ending, key=lambda circuit: circuit.ends_at):
+            assert circuit.viewer is not None
+            self._live.remove(circuit)
+            if not circuit.closed and all(c.region != circuit.region for c in self._live):
+                self.tracks.miss(max(circuit.last[DOWN], circuit.start), circuit.region)
+            self._advance(round(circuit.ends_at * SECOND_NS), [])
+            self._world.end_viewer(circuit.viewer)
+            if not circuit.closed:  # it may yet go on, as another viewer
+                circuit.viewer = None
+
+    def _find_holes(self, packets: Rows, numbers: Array, jumps: Array) -> list[_Step]:
+        steps: list[_Step] = []
+        message = packets["message"]
+        # A cut AgentUpdate hides nothing that rules are about.
+        telling = self._rounds.wanted[message] & ~self._with_secrets[message] | (message == 0)
+        cut = (packets["cut"] != 0) & telling
+        self.cut_packets += int(np.count_nonzero(cut))
+        facts = packets[["time", "circuit", "direction"]]
+        for place in np.flatnonzero(cut | (jumps > 1) | (jumps < 0)).tolist():
+            time_ns, viewer, direction = facts[place].tolist()
+            circuit, number, jump = self._viewers[viewer], int(numbers[place]), int(jumps[place])
+            time, holes = time_ns / SECOND_NS, circuit.holes[direction]
+            alike = (
+                facts[:place][["circuit", "direction"]] == facts[["circuit", "direction"]][place]
+            )
+            before_ns = packets["time"][:place][alike].max(initial=-1)
+            since = before_ns / SECOND_NS if before_ns >= 0 else circuit.last[direction]
+            if jump < 0:
+                circuit.fill(direction, number)
+            elif jump > 1:
+                holes.append(Hole(since, time, range(number - jump + 1, number), jump - 1))
+            if cut[place]:
+                holes.append(Hole(time, time))
+            if direction == DOWN and (cut[place] or jump > _BLINDING_PACKETS):
+                since = time if jump <= 1 else since
+                steps.append((time_ns, 0, partial(self.tracks.miss, since, circuit.region)))
+            if not self._keep:
+                circuit.forget_old_holes()
+        streams = 2 * packets["circuit"].astype(np.int64) + packets["direction"]
+        for stream, time_ns in dict(
+            zip(streams.tolist(), facts["time"].tolist(), strict=True)
+        ).items():
+            circuit = self._viewers[stream // 2]
+            circuit.last[stream % 2] = time_ns / SECOND_NS
+            if stream % 2 == DOWN and not circuit.closed:
+                circuit.ends_at = circuit.last[DOWN] + _SILENCE_S
+        return steps
+
+    def _read(self, contents: Contents, numbers: Array) -> list[_Step]:
+        packets, message = contents.packets, contents.packets["message"]
+        steps: list[_Step] = []
+        for place in np.flatnonzero(self._to_read[message] | self._with_secrets[message]).tolist():
+            time_ns, viewer, index = packets[["time", "circuit", "message"]][place].tolist()
+            blocks = self._readers[index].read(contents.body(place)).blocks
+            entries = [fields for block in blocks.values() for fields in block]
+            about = self._viewers[viewer], self._rounds.names[index], time_ns / SECOND_NS
+            steps.append((time_ns, 0, partial(self._learn, *about, entries)))
+        roles = self._roles[message]
+        roles *= packets["direction"] == np.where(roles == Role.TOUCH, UP, DOWN)
+        places = self._chat.learn(contents, numbers > 0)
+        for line, flags in zip(self._chat.lines, packets["flags"][places].tolist(), strict=True):
+            steps.append((line.time, 1, partial(self._hear, line, flags)))
+        self._chat.lines.clear()
+        done = 0
+        while done < len(packets):
+            done = self._world.follow(
+                contents.data, contents.bodies, packets, roles, numbers, done, ROWS_AT_ONCE
+            )
+            rows = self._world.take_rows()
+            columns = ["id_high", "id_low", "names_start", "names_length"]
+            for high, low, start, length in rows["unnamed"][columns].tolist():
+                if name := name_from_values(contents.data[start : start + length]):
+                    self.known.names[high << 64 | low] = name
+            steps += [*self._happenings(contents, rows["happenings"]), *self._motion(rows)]
+        return steps
+
+    def _learn(
+        self, circuit: Circuit, name: str, time: float, entries: list[dict[str, Any]]
+    ) -> None:
+        for fields in entries:
+            if name in _WITH_SECRETS:
+                values = (fields.get("SessionID"), fields.get("Code"))
+                self._secrets.update(filter(is_telling, values))
+            elif name == "RegionHandshake" and isinstance(fields.get("SimName"), str):
+                if fields["SimName"]:
+                    self.known.regions[self.sims[circuit.region]] = fields["SimName"]
+            elif name in NAMING and isinstance(fields.get("Name"), str) and fields["Name"]:
+                self._name(UUID(fields["ObjectID"]).int, fields["Name"])
+        if name == "AgentMovementComplete":
+            circuit.arrival = min(circuit.arrival, time)
+        elif name in CLOSING and not circuit.closed:
+            circuit.closed, circuit.ends_at = True, time + FAREWELL_NS / SECOND_NS
+            circuit.logout = time if name.startswith("Logout") else math.inf
+
+    def _hear(self, line: chat.Line, flags: int) -> None:
+        id = UUID(line.id).int
+        if line.source > 0 and line.speaker and id not in self.known.names:
+            self._name(id, line.speaker)
+        if line.source == _AVATAR and id and line.text and not self._names_only:
+            secret = Secrets(self._secrets).are_in(line.text.encode())
+            self.masked_lines += secret
+            speaker = Entity(-1, id, self._viewers[line.circuit].region)
+            text = None if secret else line.text
+            self.tracks.act(_act("chat", speaker, line.time, flags, line.frame, text=text))
+
+    def _happenings(self, contents: Contents, happenings: Rows) -> Iterator[_Step]:
+        if self._names_only:
+            return
+        tracks, columns = self.tracks, ["time", "what", "thing", "other", "animations", "packet"]
+        for time_ns, what, thing, other, digest, place in happenings[columns].tolist():
+            frame, flags = contents.packets[["frame", "flags"]][place].tolist()
+            time = time_ns / SECOND_NS
+            if what == Happening.TOUCHED:
+                span = _act("touch", self._entity(thing), time_ns, flags, frame)
+                span.targets = self._targets(other)
+                yield time_ns, 1, partial(tracks.act, span)
+            elif what in (Happening.SAT, Happening.STOOD):
+                seat = other if what == Happening.SAT else None
+                yield time_ns, 2, partial(tracks.sit, time, thing, seat, frame)
+            elif what == Happening.ANIMATED:
+                playing = self._animations.add_set(contents.body(place), digest)
+                flying = self._animations.set_activities[playing] == FLYING
+                names = self._animations.set_texts[playing].split()
+                seated = any(name in ON_THE_GROUND for name in names)
+                yield time_ns, 2, partial(tracks.animate, time, thing, flying, seated, frame)
+
+    def _motion(self, rows: dict[str, Rows]) -> Iterator[_Step]:
+        if self._names_only:
+            return
+        updates = rows["updates"]
+        updates = updates[
+            (updates["avatar"] != 0) & (updates["parent"] < 0) & (updates["form"] <= Form.TERSE)
+        ]
+        for (time_ns, thing, frame), position, error_m in zip(
+            updates[["time", "thing", "frame"]].tolist(),
+            updates["position"].tolist(),
+            error_lengths(updates).tolist(),
+            strict=True,
+        ):
+            about = time_ns / SECOND_NS, thing, tuple(position), error_m, frame
+            yield time_ns, 3, partial(self.tracks.report, *about)
+        shots = rows["snapshots"][rows["snapshots"]["regular"] != 0]
+        avatar = shots["avatar"] != 0
+        objects = [t for t in set(shots["thing"][~avatar].tolist()) if self._is_watched(t)]
+        shots = shots[
+            avatar | np.isin(shots["thing"], [*objects, *set(shots["parent"][avatar].tolist())])
+        ]
+        columns = [shots[name].tolist() for name in Row._fields]
+        timed = zip(shots["time"].tolist(), map(Row, *columns), strict=True)
+        for time_ns, own in groupby(timed, lambda pair: pair[0]):
+            yield time_ns, 4, partial(self.tracks.tick, time_ns / SECOND_NS, [r for _, r in own])
+
+    def _is_watched(self, thing: int) -> bool:
+        if thing not in self._watched and (id := self._world.thing(thing)[0]):
+            self._watched[thing] = id in self.tracks.around
+        return self._watched.get(thing, False)
+
+    def _advance(self, time_ns: int, steps: list[_Step]) -> None:
+        reached = False
+        while not reached:
+            reached = self._world.advance(time_ns, ROWS_AT_ONCE)
+            steps += self._motion(self._world.take_rows())
+        for at_ns, _, step in sorted(steps, key=lambda step: step[:2]):
+            self.tracks.catch_up(at_ns / SECOND_NS)
+            step()
+        self.now = max(self.now, time_ns / SECOND_NS)
+        self.tracks.catch_up(self.now)
+
+
+def _act(
+    event: str, avatar: Entity, time_ns: int, flags: int, frame: int, text: str | None = None
+) -> Span:
+    time = time_ns / SECOND_NS
+    earliest = time - _RESENT_WITHIN_S if flags & Flag.RESENT else time
+    return Span(event, avatar, earliest, time, frame=frame, text=text)
