@@ -34,6 +34,8 @@ cdef int read_body(Run* t, Stream* s, const Packet* p, uint8_t hook) except -1 n
             take_throttle(t, c, p, body_of(p, t.scratch, THROTTLES_OFFSET + 1 + 4 * THROTTLES))
     elif hook == SIM_STATS:
         take_stats(t, c, p, body_of(p, t.scratch, MAX_EXPANDED))
+    elif p.marks & BLANKED:
+        pass    # filler stands where the names did
     elif hook == REGION_NAME:
         body = body_of(p, t.scratch, REGION_NAME_OFFSET + LONGEST_TEXT)
         if c.region.count == 0:

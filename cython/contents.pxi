@@ -3,7 +3,7 @@
 cdef struct BodyRow:
     uint32_t start      # in the data; the appended acks stand just before, as on the wire
     uint32_t length
-    uint32_t missing    # bytes that a snap length cut off
+    uint32_t missing    # bytes that a snap length cut off, or anonymising overwrote
     uint32_t bytes      # of the IP packet
     int32_t saved       # by zero-coding
     uint32_t number     # the message number's bytes, read as one big-endian number
@@ -28,7 +28,9 @@ def keep_whole(Protocol protocol not None, indexes):
             t.messages[index].hook = KEEP_WHOLE
 
 
-cdef int append_body(Vec* data, BodyRow* row, const Packet* p, uint8_t* scratch) except -1 nogil:
+cdef int append_body(
+    Vec* data, BodyRow* row, const Tables* tables, const Packet* p, uint8_t* scratch
+) except -1 nogil:
     cdef Cursor message = plain_message(p, scratch, MAX_EXPANDED + 1)
     cdef size_t width = number_bytes(message), i
     row.zero_coded = p.flags & ZERO_CODED != 0
@@ -40,9 +42,11 @@ cdef int append_body(Vec* data, BodyRow* row, const Packet* p, uint8_t* scratch)
     for i in range(width):
         row.number = row.number << 8 | u8(message, i)
     cdef Cursor body = after(message, width + extra_bytes(p))
+    row.missing, row.bytes = p.length - p.captured, p.ip_bytes
+    if p.marks & BLANKED and tables.messages[p.message].hook not in (PACKET_ACK, PING, PONG):
+        body, row.missing, row.saved = first(body, 0), p.length - HEADER_BYTES, 0
     vec_append_bytes(data, appended_acks(p))
     row.start, row.length = data.count, body.left
-    row.missing, row.bytes = p.length - p.captured, p.ip_bytes
     return vec_append_bytes(data, body)
 
 
@@ -65,7 +69,7 @@ def packet_bodies(Round round not None, const uint32_t[::1] frames not None, siz
                     break
                 p = queued_packet(q, <Ticket*>q.tickets.data + i)
                 if p.number == frames[done]:
-                    append_body(&data, &rows[done], p, scratch)
+                    append_body(&data, &rows[done], &round.protocol.tables, p, scratch)
                     done += 1
         if done < count and (done == 0 or data.count < most_bytes):
             raise ValueError(f"frame {frames[done]} is not in this round")

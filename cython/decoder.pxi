@@ -44,6 +44,7 @@ cdef struct Reassembly:
     uint32_t length         # known once the last fragment is seen
     uint32_t captured       # the first byte that a snap length cut off
     uint32_t ip_bytes
+    Vec waiting             # for copier.pxi: the records of its fragments
 
 cdef struct Recent:
     uint64_t digest
@@ -58,6 +59,7 @@ cdef struct DecoderTotals:
     uint64_t stray_times
     uint64_t clock_steps
     uint64_t abandoned_datagrams
+    uint64_t blanked_frames
     int64_t dropped
     int64_t unsupported_link_type
 
@@ -82,6 +84,8 @@ cdef struct Decoding:
     uint32_t depth          # tunnels entered in the frame in hand
     Reassembly* reassemblies
     Recent* recent          # NULL unless doubles are removed
+    Copying* copying        # NULL unless frames are copied
+    bint has_fine_times     # some stamps may not be whole microseconds
     KnownDilation dilations[KNOWN_DILATIONS]
     uint8_t scratch[MAX_EXPANDED]
 
@@ -113,6 +117,8 @@ cdef inline int emit_frame(
         f.hash = key_hash(&f.key)
         p.verdict = read_packet(d.tables, p, d.scratch, d.dilations)
     d.totals.cut_frames += (r.data.left < r.wire_bytes) | is_cut(p)
+    if unlikely(d.copying != NULL):
+        copy_frame(d, f, r)
     return 0
 
 
@@ -121,6 +127,7 @@ cdef int read_layers(Decoding* d, Frame* f, Record r) except -1 nogil:
     d.may_be_cut = r.cut
     d.depth = 0
     f.fate = read_link(d, f, r.data, r.link_type)
+    d.totals.blanked_frames += f.packet.marks & BLANKED != 0
     return 0
 
 
@@ -145,6 +152,7 @@ cdef class Decoder:
 
     cdef Decoding state
     cdef Protocol protocol
+    cdef object copier
 
     def __cinit__(self, Protocol protocol not None, dict limits, bint dedup):
         cdef Decoding* d = &self.state

@@ -8,6 +8,7 @@ and may do so on a thread of its own. None touches a file or a clock, all releas
 result depends on where the input was cut into chunks.
 """
 
+from cpython.ref cimport PyObject
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
@@ -17,7 +18,7 @@ from bisect import bisect
 
 import numpy as np
 
-from lludp.errors import LimitError
+from lludp.errors import LimitError, OptionError
 
 include "cursor.pxi"
 include "memory.pxi"
@@ -63,3 +64,9 @@ include "motion.pxi"
 include "world_state.pxi"
 include "world.pxi"
 include "world_tracker.pxi"
+
+# Writing a smaller or anonymous capture.
+include "writer.pxi"
+include "blank_packet.pxi"
+include "blank_frame.pxi"
+include "copier.pxi"

@@ -12,6 +12,7 @@ cdef inline size_t reassembly_sets(const Decoding* d) noexcept nogil:
 
 cdef void release_reassembly(Reassembly* r) noexcept nogil:
     vec_free(&r.data)
+    vec_free(&r.waiting)
     free(r.filled)
     memset(r, 0, sizeof(Reassembly))
 
@@ -86,7 +87,11 @@ cdef int reassemble(
     if not more:
         r.length = end
     if r.length != r.data.count or r.units < (r.length + 7) // 8:
+        if d.copying != NULL:
+            d.copying.unfinished = r
         return FRAGMENT
+    if d.copying != NULL:
+        vec_append_bytes(&d.copying.fragments, vec_bytes(&r.waiting))
     keep_for_batch(d, first(vec_bytes(&r.data), r.captured), piece)
     d.may_be_cut |= piece.left < r.length
     length[0], f.packet.ip_bytes = r.length, r.ip_bytes

@@ -50,6 +50,12 @@ cdef enum:
     CLOCK_STEPPED = 2   # the capture's clock was set between the frame before and this one
     HAS_DILATION = 4
     OPENS_CIRCUIT = 8   # on a second pass, as the plan says
+    BLANKED = 16        # anonymised: its body is filler but for what blank_packet.pxi allows
+
+# An anonymised IP packet is marked by a hop limit and a traffic class that no network gives it.
+cdef enum:
+    BLANK_HOPS = 183
+    BLANK_CLASS = 0xBC
 
 # Addresses are IPv6, with IPv4 mapped into ::ffff:0:0/96.
 cdef struct Key:

@@ -40,6 +40,11 @@ cdef inline bint is_sliced(Decoding* d, Cursor c, size_t length, uint8_t protoco
     return d.may_be_cut
 
 
+cdef inline void note_blanking(Frame* f, uint8_t hops, uint8_t traffic_class) noexcept nogil:
+    if unlikely(hops == BLANK_HOPS and traffic_class == BLANK_CLASS):
+        f.packet.marks |= BLANKED
+
+
 cdef inline int read_ipv4(Decoding* d, Frame* f, Cursor c) except -1 nogil:
     if unlikely(c.left < 20):
         return too_short(d, MALFORMED_IP)
@@ -55,6 +60,7 @@ cdef inline int read_ipv4(Decoding* d, Frame* f, Cursor c) except -1 nogil:
     f.key.source_high = f.key.target_high = 0
     f.key.source_low, f.key.target_low = mapped_ipv4(be32(c, 12)), mapped_ipv4(be32(c, 16))
     f.packet.ip_bytes, f.packet.ip_id = total, be16(c, 4)
+    note_blanking(f, u8(c, 8), u8(c, 1))
     c = after(first(c, total), header)
     cdef size_t length = total - header
     cdef int fate
@@ -82,6 +88,7 @@ cdef int read_ipv6(Decoding* d, Frame* f, Cursor c) except -1 nogil:
     f.key.source_high, f.key.source_low = be64(c, 8), be64(c, 16)
     f.key.target_high, f.key.target_low = be64(c, 24), be64(c, 32)
     f.packet.ip_bytes, f.packet.ip_id = 40 + length, 0
+    note_blanking(f, u8(c, 7), be16(c, 0) >> 4)
     c = first(after(c, 40), length)
     while protocol in (IP_HOP_BY_HOP, IP_ROUTING, IP_DESTINATION, IP_FRAGMENT):
         header = c
@@ -133,7 +140,7 @@ cdef inline bint read_plain_udp(const Decoding* d, Frame* f, Cursor c) noexcept 
     cdef size_t total = be16(c, 16)
     if not (
         be16(c, 12) == TYPE_IPV4 and u8(c, 14) == 0x45 and be32(c, 20) & 0x3FFF00FF == IP_UDP
-        and 32 <= total <= c.left - 14 and be16(c, 38) == total - 20
+        and 32 <= total <= c.left - 14 and be16(c, 38) == total - 20 and u8(c, 22) != BLANK_HOPS
         and not may_be_tunnel(be16(c, 36), be32(c, 42)) and not is_wifi_data(c)
     ):
         return False

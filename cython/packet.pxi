@@ -168,6 +168,8 @@ cdef Fit packet_fit(const Tables* tables, const Packet* p, uint8_t* scratch) noe
     """Whether the packet is a known message whose body has the catalogue's layout."""
     if p.verdict != LLUDP or p.message == 0:
         return MISFITS
+    if p.marks & BLANKED:
+        return FITS     # the original did, or it would be filler from its first byte on
     if is_cut(p) and p.flags & (ZERO_CODED | HAS_ACKS):
         return MAY_FIT
     cdef Cursor body = body_of(p, scratch, MAX_EXPANDED)

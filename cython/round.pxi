@@ -102,6 +102,7 @@ cdef class Round:
     """What a Router hands to a Tracker. It does not point into any batch."""
 
     cdef Queue queue
+    cdef Protocol protocol
 
     def __dealloc__(self):
         free_queue(&self.queue)

@@ -286,6 +286,7 @@ cdef class Router:
     def end_round(self):
         cdef Routing* r = &self.state
         cdef Round ended = self.spare.pop() if self.spare else Round()
+        ended.protocol = self.protocol
         with nogil:
             order_by_flow(&r.queue, <uint32_t*>r.counts.data)
         ended.queue, r.queue = r.queue, ended.queue

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lludp.comparison.api import compare
     from lludp.comparison.result import Comparison
     from lludp.decoding.api import Trace, messages
+    from lludp.extraction.api import Extract, extract, play
     from lludp.limits import Limits
     from lludp.live.api import watch
     from lludp.metrics.fairness import tcp_fair_kbps
@@ -40,6 +41,7 @@ __all__ = [
     "Comparison",
     "Error",
     "ExportError",
+    "Extract",
     "FormatError",
     "LimitError",
     "Limits",
@@ -59,8 +61,10 @@ __all__ = [
     "check_rules",
     "compare",
     "events",
+    "extract",
     "messages",
     "packets",
+    "play",
     "replay",
     "simulate",
     "study",
@@ -73,6 +77,7 @@ __all__ = [
 _HOMES = {
     "BatchReport": "batch.report",
     "Comparison": "comparison.result",
+    "Extract": "extraction.api",
     "Limits": "limits",
     "Link": "scenes.links",
     "Report": "report",
@@ -88,8 +93,10 @@ _HOMES = {
     "check_rules": "rules.api",
     "compare": "comparison.api",
     "events": "rules.api",
+    "extract": "extraction.api",
     "messages": "decoding.api",
     "packets": "api",
+    "play": "extraction.api",
     "replay": "scenes.api",
     "simulate": "simulation.api",
     "study": "studies.api",

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias, final
 import numpy as np
 import numpy.typing as npt
 
+from lludp.pseudonyms import Pseudonyms
+
 Rows: TypeAlias = npt.NDArray[Any]
 
 ROW_TYPES: dict[str, np.dtype[Any]]
@@ -52,6 +54,20 @@ class Decoder:
     def last_ns(self) -> int | None: ...
     @property
     def totals(self) -> dict[str, int]: ...
+
+@final
+class Copier:
+    def __new__(
+        cls,
+        decoder: Decoder,
+        kinds: Rows,
+        window: tuple[int, int],
+        everything: bool,
+        pcapng: bool,
+        pseudonyms: Pseudonyms | None,
+    ) -> Copier: ...
+    def take(self) -> tuple[bytes, Rows]: ...
+    def finish(self) -> None: ...
 
 @final
 class Round:
@@ -141,6 +157,11 @@ class Happening(IntEnum):
     CHANGED_REGION = 3
     ANIMATED = 4
     ANIMATED_LATE = 5
+
+class Kind(IntEnum):
+    ON_CIRCUIT = 1
+    CHOSEN = 2
+    PROXIED = 4
 
 class Fate(IntEnum):
     LLUDP = 0

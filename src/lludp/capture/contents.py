@@ -61,11 +61,10 @@ def read_contents(
     settings = replace(run.settings, start=None, end=None) if whole_capture else run.settings
     circuits = run.results.circuit_rows()
     stages = Pass(parts, settings, compiled, progress, plan_for(circuits))
-    # A file that is still being written has grown since it was measured.
     for each in stages.rounds(each_batch):
         stages.follow(each)
-        rows = listed_packets(stages, circuits)
-        rows = rows[wanted[rows["message"]] & (rows["frame"] <= run.last_frame)]
+        rows = listed_packets(stages, circuits, run.last_frame)
+        rows = rows[wanted[rows["message"]]]
         yield from in_pieces(each, rows[choose(rows)] if choose else rows)
 
 

@@ -71,6 +71,10 @@ class Part:
     def can_reread(self) -> bool:
         return self.size is not None
 
+    @property
+    def origin(self) -> Path | IO[bytes]:
+        return self._path or cast("IO[bytes]", self._stream)
+
     def spool(self, folder: Path, chunk_bytes: int) -> None:
         """Copy a stream to a file in `folder`, so that it can be read twice."""
         if not self.can_reread:

@@ -149,12 +149,13 @@ def list_packets(
     stages = Pass(parts, run.settings, run.compiled, progress, plan_for(circuits))
     for each in stages.rounds(each_batch):
         stages.follow(each)
-        yield listed_packets(stages, circuits)
+        yield listed_packets(stages, circuits, run.last_frame)
 
 
-def listed_packets(stages: Pass, circuits: Rows) -> Rows:
-    """Those of the round just followed."""
+def listed_packets(stages: Pass, circuits: Rows, last_frame: int) -> Rows:
+    """Those of the round just followed. A file being written has grown since it was measured."""
     rows = stages.tracker.take_packets()
+    rows = rows[rows["frame"] <= last_frame]
     rows = rows[np.argsort(rows["frame"])]
     rows["circuit"] = np.searchsorted(circuits["first_frame"], rows["circuit"])
     return rows

@@ -12,6 +12,7 @@ from lludp.cli.analyze import analyze
 from lludp.cli.batch import batch
 from lludp.cli.compare import compare
 from lludp.cli.dump import dump
+from lludp.cli.extract import extract
 from lludp.cli.replay import replay
 from lludp.cli.report import report
 from lludp.cli.rules import rules
@@ -39,6 +40,7 @@ for _command in (
     world,
     replay,
     rules,
+    extract,
 ):
     app.command()(ending_well(_command))
 

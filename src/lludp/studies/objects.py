@@ -88,7 +88,7 @@ class Objects:
             np.where(described, -time, NEVER),
             np.where(form == Form.REQUEST, time, NEVER),
         )
-        cut = (self.forms(packets) == Form.REQUEST) & (packets["cut"] != 0)
+        cut = (self.forms(packets) == Form.REQUEST) & (contents.bodies["missing"] != 0)
         self.requests_cut[packets["circuit"][cut]] = True
         self._note_changes(packets, records[described])
         self.note_names(contents, records[(form == Form.FULL) & (records["avatar"] != 0)])

@@ -85,7 +85,7 @@ class Tallies:
             choose=lambda packets: v.chosen[packets["circuit"]],
             progress=progress,
         ):
-            self.cut_packets += int(np.count_nonzero(contents.packets["cut"]))
+            self.cut_packets += int(np.count_nonzero(contents.bodies["missing"]))
             self._count_messages(contents)
             self._count_activities(contents.packets)
             self._count_records(contents)
@@ -93,7 +93,7 @@ class Tallies:
     def _count_messages(self, contents: Contents) -> None:
         packets, bodies = contents.packets, contents.bodies
         coded = packets["flags"] & Flag.ZERO_CODED != 0
-        unread = coded & (packets["cut"] | bodies["overlong"] != 0)
+        unread = coded & (bodies["missing"] | bodies["overlong"] != 0)
         keys = packets["direction"], packets["message"]
         self.by_message.add(*keys, 1, packets["bytes"], coded, unread, bodies["saved"])
 

@@ -1,0 +1,167 @@
+# The anonymous form of an LLUDP packet: as long as the original, with only what is allowed.
+#
+# `allow_fields` is the whole allow-list for bodies. It follows what bodies.pxi, pings.pxi,
+# delivery.pxi and packet.pxi read, less the names.
+
+cdef enum:
+    FILLER = 0xB7       # as a first byte it has undefined flags, so filler is never LLUDP
+    MOST_FIELDS = 4
+    PING_BYTES = 5      # its id and the oldest packet not yet acked
+    MOST_STAND_INS = 1 << 18
+
+# What a key puts in place of addresses and ids. Python makes each, and it is remembered here.
+cdef struct StandIns:
+    PyObject* pseudonyms
+    KeyMap places       # to 1 + the place in `values`
+    Vec values          # of UUID_BYTES each
+
+cdef struct Field:
+    size_t start        # in the message, once expanded
+    Cursor value
+
+cdef struct Allowed:
+    Field fields[MOST_FIELDS]   # in order, and apart
+    size_t count
+    size_t end          # of the last field, or of the message if it ends before that
+    bint short          # it does
+    uint8_t agent[UUID_BYTES]
+
+
+cdef int make_stand_in(StandIns* s, Cursor original, bint is_id, void* out) except -1 with gil:
+    pseudonyms = <object>s.pseudonyms
+    packed = (<const char*>original.at)[:original.left]
+    cdef bytes made = pseudonyms.uuid(packed) if is_id else pseudonyms.address(packed)
+    copy_out(cursor(<const char*>made, len(made)), out, original.left)
+    return 0
+
+
+cdef int stand_in(StandIns* s, Cursor original, bint is_id, void* out) except -1 nogil:
+    """For an IPv4 address, an IPv6 address or an id."""
+    cdef Key key = Key(be32(original, 0), be32(original, 4), be64(original, 8), 0, 0, 0)
+    key.ports = 2 * original.left + is_id
+    cdef size_t place = <size_t>map_get(&s.places, &key)
+    if place == 0:
+        if s.values.count >= MOST_STAND_INS:
+            map_clear(&s.places)
+            s.values.count = 0
+        make_stand_in(s, original, is_id, vec_push(&s.values, UUID_BYTES))
+        place = s.values.count
+        map_put(&s.places, &key, <void*>place)
+    memcpy(out, s.values.data + (place - 1) * UUID_BYTES, original.left)
+    return 0
+
+
+cdef void allow(Allowed* a, Cursor message, size_t start, size_t size) noexcept nogil:
+    if start < a.end:   # only a template of the user's can make two fields overlap
+        return
+    a.short |= not has(message, start, size)
+    a.end = min(start + size, message.left)
+    if start < message.left:
+        a.fields[a.count] = Field(start, first(after(message, start), size))
+        a.count += 1
+
+
+cdef int allow_agent(Allowed* a, StandIns* s, Cursor message, size_t start) except -1 nogil:
+    cdef Cursor agent = first(after(message, start), UUID_BYTES)
+    cdef size_t place = a.count
+    allow(a, message, start, UUID_BYTES)
+    if a.count > place and agent.left < UUID_BYTES:
+        a.count = place
+    elif a.count > place and (be64(agent, 0) or be64(agent, 8)):
+        stand_in(s, agent, True, a.agent)
+        a.fields[place].value = cursor(a.agent, UUID_BYTES)
+    return 0
+
+
+cdef int allow_fields(
+    Allowed* a, StandIns* s, const MessageInfo* info, Cursor message, size_t extra
+) except -1 nogil:
+    cdef size_t body = number_bytes(message) + extra
+    a.count = a.end = a.short = 0
+    allow(a, message, 0, number_bytes(message))
+    if info.channel == BY_LAYER:
+        allow(a, message, body, 1)
+    elif info.traits & DILATION:
+        allow(a, message, body + DILATION_OFFSET, 2)
+    elif info.traits & NAMES_AGENT and info.sender != EITHER:
+        allow_agent(a, s, message, body)
+
+    if info.hook == OPEN_CIRCUIT:
+        allow_agent(a, s, message, body + 4 + UUID_BYTES)
+    elif info.hook == PACKET_ACK:
+        allow(a, message, body, 1 + 4 * u8(message, body))
+    elif info.hook == PING or info.hook == PONG:
+        allow(a, message, body, PING_BYTES if info.hook == PING else 1)
+    elif info.hook == THROTTLE:
+        body += THROTTLES_OFFSET
+        allow(a, message, body, 1 + min(u8(message, body), 4 * THROTTLES))
+    elif info.hook == SIM_STATS:
+        body += STATS_OFFSET    # before it stands the region's place on the map
+        allow(a, message, body, 1 + 8 * u8(message, body))
+    return 0
+
+
+cdef int put_fields(Vec* out, const Allowed* a, uint8_t between) except -1 nogil:
+    """The message up to the end of what is allowed."""
+    cdef size_t start = out.count, i, gap
+    for i in range(a.count):
+        gap = start + a.fields[i].start - out.count
+        put_run(out, between if gap > 1 else FILLER, gap)
+        vec_append_bytes(out, a.fields[i].value)
+    return put_run(out, between, start + a.end - out.count)
+
+
+cdef int put_zero_coded(Vec* out, Cursor plain) except -1 nogil:
+    cdef size_t i = 0, run
+    while i < plain.left:
+        put_run(out, u8(plain, i), 1)
+        run = 1
+        if u8(plain, i) == 0:
+            while run < 255 and i + run < plain.left and u8(plain, i + run) == 0:
+                run += 1
+            put_run(out, run, 1)
+        i += run
+    return 0
+
+
+cdef int put_coded_fields(Vec* out, const Allowed* a, size_t room, Vec* plain) except -1 nogil:
+    """Where filler between the fields would not fit in `room`, zeros stand there and shrink."""
+    cdef size_t start = out.count
+    cdef int squeezed
+    for squeezed in range(2):
+        out.count, plain.count = start, 0
+        put_fields(plain, a, 0 if squeezed else <uint8_t>FILLER)
+        put_zero_coded(out, vec_bytes(plain))
+        if out.count - start <= room:
+            break
+    return 0
+
+
+cdef int put_blank_packet(
+    Vec* out, const Packet* p, const Tables* tables, StandIns* s, Vec* spare, uint8_t* scratch
+) except -1 nogil:
+    """Append as much as was captured, give or take what zero-coding moves across the cut."""
+    cdef Cursor payload = payload_of(p), message = plain_message(p, scratch, MAX_EXPANDED)
+    cdef size_t start = out.count, trailer = trailer_bytes(p)
+    cdef size_t end = p.captured - trailer, most = p.length - trailer - is_cut(p)
+    cdef Allowed allowed
+    allow_fields(&allowed, s, &tables.messages[p.message], message, extra_bytes(p))
+    vec_append_bytes(out, first(payload, HEADER_BYTES))
+    if p.flags & ZERO_CODED and p.captured > HEADER_BYTES:
+        put_coded_fields(out, &allowed, most - HEADER_BYTES, spare)
+        # Filler must not take the place of a field that the snap length hid.
+        if is_cut(p) and (allowed.short or out.count - start > end):
+            end = min(out.count - start, most)
+    else:
+        put_fields(out, &allowed, FILLER)
+    out.count = min(out.count, start + end)
+    put_run(out, FILLER, start + end - out.count)
+    return vec_append_bytes(out, after(payload, p.length - trailer)) if trailer else 0
+
+
+cdef int put_blank_malformed(Vec* out, const Packet* p) except -1 nogil:
+    """It stays malformed, and keeps the sequence number that shows that it was not lost."""
+    if p.captured:
+        put_run(out, <int>UNDEFINED_FLAGS | p.flags & RESENT, 1)
+    vec_append_bytes(out, first(after(payload_of(p), 1), 4))
+    return put_run(out, FILLER, after(payload_of(p), 5).left)

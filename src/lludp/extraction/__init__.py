@@ -1,0 +1,1 @@
+"""Writing a smaller, anonymous or paced copy of a capture."""
