@@ -18,6 +18,7 @@ SHARES = {
     "report": 10,
     "contents": 6,
     "later_pass": 10,
+    "copies": 12,
     "records": 3,
     "world": 6,
     "world_engine": 10,

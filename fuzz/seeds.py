@@ -57,6 +57,8 @@ def seeds(target: str) -> list[bytes]:
         script.up(scenes.instant("hello"))
         return [bytes([option]) + script.capture().read() for option in _OPTIONS]
     bodies = list(_captures() if target == "capture" else _sessions())
+    if target == "copies":
+        bodies += _captures()
     if target == "report":
         bodies += list(_captures())[-2:]
     if target in ("contents", "later_pass"):

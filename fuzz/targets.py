@@ -20,6 +20,7 @@ import lludp
 from lludp._engine import (
     ROW_TYPES,
     Batch,
+    Copier,
     Decoder,
     Fate,
     Results,
@@ -260,6 +261,37 @@ def later_pass(data: bytes) -> None:
             object_records(blob, bodies, (bodies["number"] - 11).astype(np.uint8))
 
 
+class _Inverted:
+    """Pseudonyms that cost nothing."""
+
+    def address(self, packed: bytes) -> bytes:
+        return bytes(byte ^ 0xFF for byte in packed)
+
+    def uuid(self, packed: bytes) -> bytes:
+        return b"\x55" * len(packed)
+
+
+def copies(data: bytes) -> None:
+    """The copier, with frames of arbitrary kinds. What it writes must read back whole."""
+    if not data:
+        return
+    options, protocol = Options(data[0]), _keeping_all().protocol
+    file = data[1:] if data[1:].startswith(_FILE_STARTS) else session_pcap(data[1:])
+    kinds = np.resize(np.array([3, 3, 7, 0, 3, 1, 3], np.uint8), len(file))
+    for everything, pseudonyms in ((False, None), (True, _Inverted())):
+        with suppress(Error):
+            decoder = Decoder(protocol, vars(options.limits), options.dedup)
+            copier = Copier(decoder, kinds, (0, 2**62), everything, len(data) % 2 == 0, pseudonyms)
+            decoder.decode(_fenced(file), Batch())
+            decoder.finish(Batch())
+            copier.finish()
+            copy, stamps = copier.take()
+            reader = Decoder(protocol, vars(ROOMY), False)
+            reader.decode(copy, Batch())
+            assert reader.last_number == len(stamps) or "only zeros" in reader.damage
+            assert reader.damage or reader.end_file() == 0
+
+
 def records(data: bytes) -> None:
     """The walker of object records on one body. The first byte chooses its form and coding."""
     if not data:
@@ -300,6 +332,7 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
         report,
         contents,
         later_pass,
+        copies,
         records,
         world,
         world_engine,

@@ -14,6 +14,7 @@ RUNS = {
     "report": 15,
     "contents": 20,
     "later_pass": 500,
+    "copies": 500,
     "records": 3000,
     "world": 20,
     "world_engine": 1000,

@@ -174,10 +174,10 @@ class _Decoding:
         columns = packet_columns(self._v, rows)
         # Bytes with no layout could hold anything.
         show_surplus = self._request.show_credentials and self._request.show_instant_messages
-        for packet, (circuit, index), (start, length, number, overlong) in zip(
+        for packet, (circuit, index), (start, length, missing, number, overlong) in zip(
             records({name: columns[name] for name in _FROM_PACKETS}),
             rows[["circuit", "message"]].tolist(),
-            contents.bodies[["start", "length", "number", "overlong"]][some].tolist(),
+            contents.bodies[["start", "length", "missing", "number", "overlong"]][some].tolist(),
             strict=True,
         ):
             if (acks := packet["acks"]) is not None:
@@ -188,6 +188,7 @@ class _Decoding:
                 body = reader.read(body.surplus)
                 mask.apply(body.blocks, self._secrets.of(circuit) if self._secrets else None)
             packet["number"] = number if index or not packet["cut"] else None
+            packet["cut"] = missing > 0
             packet["blocks"] = body.blocks
             packet["complete"] = body.complete and not (overlong or packet["cut"])
             packet["surplus_bytes"] = len(body.surplus)

@@ -45,7 +45,9 @@ class Target:
         self.pcapng = ".pcapng" in suffixes[-2:]
         self._compressing = _COMPRESSING.get("".join(suffixes[-1:]), nullcontext)
         inputs = {_identity(each) for each in (*(part.origin for part in parts), *typed)}
-        if _identity(self._path or self._stream) in inputs - {None}:
+        # Resolved, a path may lead through a folder that is still to be made.
+        place = self._stream if self._path is None else os.path.realpath(self._path)
+        if _identity(place) in inputs - {None}:
             raise OptionError(f"{self._path or name}: this is an input; choose another name")
         if self._path is not None and os.path.isdir(self._path):  # noqa: PTH112 (never raises)
             raise ExportError(f"{self._path}: this is a folder, and a file is to go there")

@@ -127,8 +127,11 @@ class Study(StudyPlots):
 def _warnings(t: Tallies) -> list[str]:
     warnings = []
     if t.cut_packets:
+        cause = (
+            "Anonymising emptied" if t.v.run.decoded["blanked_frames"] else "The snap length cut"
+        )
         warnings.append(
-            f"The snap length cut {counted(t.cut_packets, 'packet')}. The study cannot read what "
+            f"{cause} {counted(t.cut_packets, 'packet')}. The study cannot read what "
             "is missing, so kinds and activities may be unknown, and objects and seats unseen. "
             "The bytes of a kind or an object are only the least that it had."
         )

@@ -118,7 +118,9 @@ class World(TableSet[AnyTable]):
 
 
 def _warnings(r: Recording) -> list[str]:
-    warnings = []
+    warnings: list[str] = []
+    if r.v.run.decoded["blanked_frames"]:  # the report's warning says it all
+        return warnings
     if r.cut_packets:
         warnings.append(
             f"The snap length cut {counted(r.cut_packets, 'packet')} about the world, so objects, "
