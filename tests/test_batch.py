@@ -96,7 +96,7 @@ def test_a_bad_file_does_not_lose_the_rest(folder):
         assert "notes.txt was left out: not a pcap" in result.stderr
         assert "absent.pcap was left out: No such file" in result.stderr
         assert "cut.pcap is cut short" in result.stderr
-    assert len(pd.read_csv(folder / "out/failures.csv")) == 2
+    assert len(pd.read_csv(folder / "out/unread.csv")) == 2
     assert pd.read_csv(folder / "out/circuits.csv").source.nunique() == 5
     assert json.loads((folder / "out/manifest.json").read_text())["schema"] == 1
 
@@ -143,7 +143,7 @@ def test_a_process_that_dies_costs_only_its_own_file(monkeypatch):
         workers, "_part", lambda name, stack: os._exit(9) if "lossy" in name else real(name, stack)
     )
     batch = lludp.analyze_many(FILES, workers=2)
-    assert list(batch.failed) == [str(FILES[0])]
+    assert list(batch.unread.source) == [str(FILES[0])]
     assert len(batch.capture) == 3
 
 
@@ -199,7 +199,7 @@ def test_dask_gives_the_same_tables_though_a_worker_is_killed(cluster, folder, t
     sources = [folder.as_uri(), pipe]
     out = tmp_path / "out"
     on_dask = lludp.analyze_many(sources, scheduler=address, out=out.as_uri(), format="parquet")
-    assert (killed, on_dask.failed, len(on_dask.capture)) == ([-9], {}, 5)
+    assert (killed, len(on_dask.unread), len(on_dask.capture)) == ([-9], 0, 5)
     pipe.unlink()
     shutil.copy(FILES[0], pipe)
     assert_same_tables(on_dask, lludp.analyze_many(sources))

@@ -20,7 +20,7 @@ def test_sim_stats():
     stats = lludp.analyze(SLOW).sim_stats.set_index("frame")
     decoded = {
         packet["frame"]: {stat["StatID"]: stat["StatValue"] for stat in packet["blocks"]["Stat"]}
-        for packet in lludp.messages(SLOW, names="SimStats")
+        for packet in lludp.messages(SLOW, messages="SimStats")
     }
     assert list(stats.index) == list(decoded)
     for column, number in {"dilation": 0, "fps": 1, "frame_ms": 4, "root_agents": 13}.items():
@@ -32,7 +32,7 @@ def test_dilation():
     path = recording("workshop.sim.pcap")  # the one recording in which it dips
     updates = pd.DataFrame(
         (p["time_s"] // 1, p["circuit"], p["blocks"]["RegionData"][0]["TimeDilation"] / 65535)
-        for p in lludp.messages(path, names=OBJECT_UPDATES, start=35, end=42)
+        for p in lludp.messages(path, messages=OBJECT_UPDATES, start=35, end=42)
         if not p["resent"]
     )
     expected = updates.groupby([0, 1])[2].min()

@@ -33,15 +33,15 @@ def levels(kbps):
 
 def test_the_viewer_steps_down_to_a_fifth_and_back_up():
     steps = list(range(750, 99, -50))
-    assert levels(throttle(loss=[0.2, 0], duration_s=200)) == steps + steps[-2::-1]
+    assert levels(throttle(loss=[0.2, 0], duration=200)) == steps + steps[-2::-1]
 
 
 def test_the_viewers_floor_and_ceiling():
-    assert levels(throttle(loss=0.2, bandwidth=50))[-1] == 50
-    high = throttle(loss=[0.2, 0], bandwidth=1500, duration_s=200)
+    assert levels(throttle(loss=0.2, bandwidth_kibps=50))[-1] == 50
+    high = throttle(loss=[0.2, 0], bandwidth_kibps=1500, duration=200)
     assert (high.max(), high[-1], high.min()) == pytest.approx((1536, 1536, 307.2))
     assert (high[:30] == 1536).all()  # five steps are spent above the ceiling
-    assert throttle(loss=0, viewer="current", duration_s=5)[0] == 4500 * 1.024
+    assert throttle(loss=0, viewer_version="current", duration=5)[0] == 4500 * 1.024
 
 
 def test_the_viewer_ignores_middling_loss_and_loss_that_was_repaired():
@@ -50,14 +50,14 @@ def test_the_viewer_ignores_middling_loss_and_loss_that_was_repaired():
 
 
 def test_todays_viewer_remembers_old_loss():
-    path = {"loss": [0.2, 0, 0], "bandwidth": 500, "duration_s": 300}
-    assert levels(throttle(viewer="2008", **path))[-1] == 750
-    assert levels(throttle(viewer="current", **path))[-1] == 100
+    path = {"loss": [0.2, 0, 0], "bandwidth_kibps": 500, "duration": 300}
+    assert levels(throttle(viewer_version="2008", **path))[-1] == 750
+    assert levels(throttle(viewer_version="current", **path))[-1] == 100
 
 
 @pytest.mark.parametrize(("loss", "rtt_ms"), [(0.002, 200), (0.01, 50), (0.02, 300)])
 def test_wtrr_and_tfrc_get_what_tcp_gets(loss, rtt_ms):
-    result = lludp.simulate(loss=loss, rtt_ms=rtt_ms, size_bytes=500, duration_s=2000)
+    result = lludp.simulate(loss=loss, rtt_ms=rtt_ms, size_bytes=500, duration=2000)
     sent = result.algorithms.set_index("algorithm").sent_kbps
     packet_kbps = 500 * 8 / rtt_ms
     assert sent["wtrr"] == pytest.approx(1.31 * packet_kbps / loss**0.5, rel=0.1)
@@ -68,9 +68,9 @@ def test_wtrr_and_tfrc_get_what_tcp_gets(loss, rtt_ms):
 
 
 def test_tfrc_starts_slowly_backs_off_in_silence_and_comes_back():
-    start = throttle("tfrc", loss=0, rtt_ms=1000, size_bytes=1000, duration_s=4)
+    start = throttle("tfrc", loss=0, rtt_ms=1000, size_bytes=1000, duration=4)
     assert start.tolist() == [32, 64, 128, 256]
-    outage = throttle("tfrc", loss=[0, 1, 0], size_bytes=1000, duration_s=900)
+    outage = throttle("tfrc", loss=[0, 1, 0], size_bytes=1000, duration=900)
     assert outage[599] == 8 / 64
     assert outage[-1] > 1000
 
@@ -103,10 +103,10 @@ def test_a_seed_fixes_the_result():
 
 
 def test_the_map_marks_where_the_run_is_as_fast_as_tcp():
-    edges = lludp.simulate(loss=0.01, rtt_ms=100).aggression.set_index(["bandwidth", "loss"])
+    edges = lludp.simulate(loss=0.01, rtt_ms=100).aggression.set_index(["bandwidth_kibps", "loss"])
     for bandwidth, loss in ((500, 0.01), (1500, 0.05), (50, 0.05)):
         rtt_ms = edges.above_rtt_ms[bandwidth, loss]
-        rates = lludp.simulate(loss=loss, rtt_ms=rtt_ms, bandwidth=bandwidth).rates
+        rates = lludp.simulate(loss=loss, rtt_ms=rtt_ms, bandwidth_kibps=bandwidth).rates
         last = rates[rates.algorithm == "viewer"].tail(200)
         assert last.throttle_kbps.median() == pytest.approx(last.tcp_fair_kbps.iloc[0], rel=0.01)
 
@@ -118,7 +118,7 @@ def test_a_capture_supplies_what_is_not_given():
     assert result.model["size_bytes"] == pytest.approx(755_493 / 1942)
     assert result.rates.throttle_kbps[0] == pytest.approx(750, abs=1)
     assert (result.algorithms.path_spearman[1:] > 0).all()
-    changed = lludp.simulate(lludp.analyze(LOSSY, circuits=2), rtt_ms=400, duration_s=500).model
+    changed = lludp.simulate(lludp.analyze(LOSSY, circuits=2), rtt_ms=400, duration=500).model
     assert (changed["circuit"], changed["rtt_ms"], changed["duration_s"]) == (2, 400, 500)
     assert (changed["origins"]["rtt_ms"], changed["origins"]["loss"]) == ("given", "measured")
 
@@ -131,7 +131,7 @@ def test_no_loss_gives_no_fair_rate(tmp_path):
 
 
 def test_a_capture_that_shows_no_path_gives_empty_tables_and_says_what_to_give(tmp_path):
-    whole = lludp.simulate(wire.capture(), loss=0.01, rtt_ms=100, duration_s=5)
+    whole = lludp.simulate(wire.capture(), loss=0.01, rtt_ms=100, duration=5)
     assert len(whole.rates) == 15
     assert whole.warnings == ["The capture holds no frames."]
     result = lludp.simulate(wire.capture(), rtt_ms=100)
@@ -153,8 +153,8 @@ def test_a_capture_that_shows_no_path_gives_empty_tables_and_says_what_to_give(t
     "wrong",
     [
         *({"loss": value} for value in (None, 3, -0.1, float("nan"), "3%", [], [[0.1]])),
-        *({"rtt_ms": 0}, {"viewer": "firestorm"}, {"seed": 1.5}, {"bandwidth": 0}),
-        *({"circuits": 1}, {"rtt_ms": 1, "duration_s": 1e6}, {"loss": [0, 1], "duration_s": 1}),
+        *({"rtt_ms": 0}, {"viewer_version": "firestorm"}, {"seed": 1.5}, {"bandwidth_kibps": 0}),
+        *({"circuits": 1}, {"rtt_ms": 1, "duration": 1e6}, {"loss": [0, 1], "duration": 1}),
     ],
 )
 def test_wrong_calls(wrong):

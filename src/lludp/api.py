@@ -85,21 +85,30 @@ def analyze(
 
 
 def packets(
-    source: Source, *, batch_rows: int = 250_000, **options: Unpack[Options]
+    source: Source,
+    *,
+    batch_rows: int = 250_000,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> "Iterator[pd.DataFrame]":
     """A row for each LLUDP packet, in order of frame, as DataFrames of `batch_rows` rows at most.
 
     It takes the options of `analyze`, and numbers circuits in the same way. The capture is read
     twice, so a stream is first copied to a temporary file. There is always one batch at least.
+    `progress` follows the first reading.
     """
     if not isinstance(batch_rows, numbers.Integral) or batch_rows < 1:
         raise OptionError(f"batch_rows must be a whole number above 0, not {batch_rows!r}")
-    return _packet_batches(find_parts(source), settings_from(options), batch_rows)
+    settings, workers = settings_from(options), worker_count(threads, "threads")
+    return _packet_batches(find_parts(source), settings, batch_rows, workers, progress)
 
 
-def _packet_batches(parts: list[Part], settings: Settings, size: int) -> "Iterator[pd.DataFrame]":
+def _packet_batches(
+    parts: list[Part], settings: Settings, size: int, threads: int, progress: Progress | None
+) -> "Iterator[pd.DataFrame]":
     with rereadable(parts):
-        view = View(measure(parts, settings, None, worker_count(None, "threads")))
+        view = View(measure(parts, settings, progress, threads))
         chosen = (rows[view.chosen[rows["circuit"]]] for rows in list_packets(parts, view.run))
         done = 0
         for rows in _in_batches(chosen, size):

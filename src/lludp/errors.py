@@ -22,4 +22,4 @@ class OptionError(Error, ValueError):
 
 
 class ExportError(Error):
-    """The tables could not be written."""
+    """The output could not be written."""

@@ -4,10 +4,10 @@ import os
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Protocol, Self, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, overload
 
 from lludp.figures.methods import Plots
-from lludp.output.files import typed_files
+from lludp.output.files import TextFile, check_figures, typed_files, write_files, write_text
 from lludp.tables import BUILDERS
 from lludp.tables.capture import Capture, as_row, capture
 from lludp.tables.columns import Columns, data_frame
@@ -96,11 +96,11 @@ class Report(Plots):
 
         (console or Console()).print(Group(*report_parts(self.capture, self._columns, rows)))
 
-    def write_json(self, file: IO[str]) -> None:
-        """Write what `lludp analyze --json` prints to an open text file."""
+    def write_json(self, file: TextFile) -> None:
+        """Write what `lludp analyze --json` prints, to a path or an open text file."""
         from lludp.output.json_text import report_json
 
-        file.writelines(report_json(self.capture, self._columns))
+        write_text(file, report_json(self.capture, self._columns), self._typed_files)
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv") -> list[Path]:
         """Write every table as csv, json, parquet or xlsx, with a manifest. Returns the files."""
@@ -113,7 +113,8 @@ class Report(Plots):
 
         tables = chain(((name, self._columns(name)) for name in self.table_names), more.items())
         record = {"input": self._inputs, "settings": self._settings, "capture": dict(totals)}
-        return export(folder, format, chain([("capture", as_row(totals))], tables), record)
+        every = chain([("capture", as_row(totals))], tables)
+        return export(folder, format, every, record, self._typed_files)
 
     def write_html(self, file: str | os.PathLike[str], *, rows: int = 50) -> Path:
         """Write one page that works offline, with at most `rows` rows in each table."""
@@ -128,8 +129,6 @@ class Report(Plots):
         return self._write_pictures(folder, format, pictures(self._data()))
 
     def _write_page(self, file: str | os.PathLike[str], html: str) -> Path:
-        from lludp.output.files import write_files
-
         path = Path(file)
         write_files(path.parent, {path.name: html.encode()}, self._typed_files)
         return path
@@ -138,7 +137,6 @@ class Report(Plots):
         self, folder: str | os.PathLike[str], format: str, pictures: "list[Picture]"
     ) -> list[Path]:
         from lludp.figures.gallery import figure_files
-        from lludp.output.files import check_figures, write_files
 
         check_figures(folder, format)
         files = figure_files(pictures, format)

@@ -45,7 +45,7 @@ def dump(*arguments, **more):
 
 
 def test_no_form_of_a_recorded_credential_is_written():
-    opening = next(lludp.messages(TOUR, names="UseCircuitCode", show_credentials=True))
+    opening = next(lludp.messages(TOUR, messages="UseCircuitCode", show_credentials=True))
     code, session, agent = opening["blocks"]["CircuitCode"][0].values()
     assert struct.pack("<I", code) + bytes.fromhex(session.replace("-", "")) in TOUR.read_bytes()
     text = written(TOUR, show_instant_messages=True)
@@ -56,9 +56,9 @@ def test_no_form_of_a_recorded_credential_is_written():
 
 def test_a_recorded_instant_message_is_shown_only_when_asked_for():
     source, name = recording("reordered.viewer.pcap"), "ImprovedInstantMessage"
-    packet = next(lludp.messages(source, names=name, show_instant_messages=True))
+    packet = next(lludp.messages(source, messages=name, show_instant_messages=True))
     text = packet["blocks"]["MessageBlock"][0]["Message"]
-    assert len(text) > 5 and text not in written(source, names=name, show_credentials=True)
+    assert len(text) > 5 and text not in written(source, messages=name, show_credentials=True)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,9 @@ def test_a_session_id_is_known_before_it_is_first_named_and_under_any_filter():
     script = Script()
     script.down(alert(str(SESSION)))
     script.chatter(20)
-    (packet,) = lludp.messages(script.capture(), names="AlertMessage", direction="down", end=0.005)
+    (packet,) = lludp.messages(
+        script.capture(), messages="AlertMessage", direction="down", end=0.005
+    )
     assert packet["blocks"]["AlertData"] == [{"Message": None}]
 
 

@@ -77,7 +77,7 @@ def test_every_recorded_packet_decodes_as_the_message_that_hippolyzer_saw(name):
 def test_chat_is_what_the_client_heard():
     log = json.loads((SAMPLES / "tour.truth.json").read_text())["client_log"]
     heard = [(e["value"]["from"], e["value"]["text"]) for e in log if e["event"] == "heard"]
-    said = [p["blocks"]["ChatData"][0] for p in lludp.messages(TOUR, names="chatfromsimulator")]
+    said = [p["blocks"]["ChatData"][0] for p in lludp.messages(TOUR, messages="chatfromsimulator")]
     assert {(each["FromName"], each["Message"]) for each in said} == set(heard)
 
 
@@ -152,7 +152,7 @@ def test_json_has_no_nan_and_text_has_no_escapes():
 @pytest.mark.parametrize(
     ("options", "query"),
     [
-        ({"names": ["PacketAck", "simstats"]}, "message in ('PacketAck', 'SimStats')"),
+        ({"messages": ["PacketAck", "simstats"]}, "message in ('PacketAck', 'SimStats')"),
         ({"channels": "task", "direction": "UP"}, "channel == 'Task' and direction == 'up'"),
         ({"circuits": 3, "start": 90, "end": 95}, "circuit == 3 and 90 <= time_s < 95"),
     ],
@@ -166,7 +166,7 @@ def test_filters_choose_among_the_packets(options, query):
 
 def test_wrong_arguments_are_refused_by_the_call(tmp_path):
     with pytest.raises(lludp.OptionError, match="no message named 'AgentUpdat'; try AgentUpdate"):
-        lludp.messages(TOUR, names="AgentUpdat")
+        lludp.messages(TOUR, messages="AgentUpdat")
     with pytest.raises(lludp.OptionError, match="try down, up"):
         lludp.messages(TOUR, direction="sideways")
     with pytest.raises(lludp.CaptureError):

@@ -224,7 +224,7 @@ def test_a_full_disk_leaves_the_old_page(tmp_path, monkeypatch):
         (["-o", "page.html", "--format", "svg"], 2, "--format is for a folder"),
         (["-o", "figure.png"], 2, "give FILE.html"),
         (["-o", "-"], 2, "give FILE.html"),
-        (["-o", "notes"], 1, "figures need a folder"),
+        (["-o", "notes"], 1, "needs a folder"),
         (["-o", "folder.html"], 1, "this is a folder"),
         (["-o", "page.html"], 1, "absent.pcap"),
     ],

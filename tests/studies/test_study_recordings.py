@@ -107,7 +107,7 @@ def test_zero_coding_against_the_reference_decoder():
 
 def test_the_record_walker_agrees_with_the_catalogue():
     names = ("ObjectUpdate", "ObjectUpdateCompressed", "ObjectUpdateCached", "KillObject")
-    trace = lludp.messages(TOUR, names=(*names, "ImprovedTerseObjectUpdate"))
+    trace = lludp.messages(TOUR, messages=(*names, "ImprovedTerseObjectUpdate"))
     objects = studied("tour.viewer").objects
     assert objects["records"].sum() == sum(len(p["blocks"]["ObjectData"]) for p in trace)
     avatars = objects.query("kind == 'avatar'")

@@ -103,7 +103,7 @@ def test_a_server_shows_each_event_once():
     said = [(entry["avatar"], entry["value"]) for entry in logged("workshop", "say")]
     assert sorted(zip(result.chat.speaker, result.chat.text, strict=True)) == sorted(said)
     # The simulator numbers each start, so the distinct numbers on the wire count them.
-    packets = lludp.messages(recording("workshop.sim.pcap"), names="AvatarAnimation")
+    packets = lludp.messages(recording("workshop.sim.pcap"), messages="AvatarAnimation")
     numbered = {
         (blocks["Sender"][0]["ID"], each["AnimID"], each["AnimSequenceID"])
         for blocks in (packet["blocks"] for packet in packets)

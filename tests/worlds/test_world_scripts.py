@@ -71,7 +71,7 @@ def test_extrapolation_follows_the_viewer_and_the_dilation():
     assert place(result, 3) == approx([12, 10, 10 - 2 * (1 - 1 / 45)], abs=0.01)
     assert track(result).age_s[3] == approx(2)
     assert place(result, 30) == place(result, 59)
-    assert result.dilation["mean"].tolist() == approx([1, 0.5], abs=1e-4)
+    assert result.dilation["mean_dilation"].tolist() == approx([1, 0.5], abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from lludp.capture.passes import storable
 from lludp.capture.reader import Progress
 from lludp.errors import CaptureError, OptionError
 from lludp.output.export import check_export
-from lludp.output.files import cannot_write
+from lludp.output.files import cannot_write, typed_files
 from lludp.protocol.loading import load_messages
 from lludp.settings import Settings
 from lludp.tables import BUILDERS
@@ -45,7 +45,7 @@ def analyze_many(
 ) -> BatchReport:
     """Analyse each file as a capture of its own, and join the tables.
 
-    A file that cannot be read is listed in `failed`, and the others go on.
+    A file that cannot be read is listed in `unread`, and the others go on.
 
     Args:
         sources: Files, folders (with all that is below them), patterns or fsspec URLs.
@@ -103,9 +103,9 @@ def analyze_many(
         )
         for source, outcome in outcomes.items()
     }
-    report = BatchReport(shown, reused, settings.describe())
+    report = BatchReport(shown, reused, settings.describe(), typed_files(options))
     if folder is not None:
-        _export(report, folder, format)
+        _export(report, folder, format, [*outcomes, *map(str, typed_files(options))])
     return report
 
 
@@ -167,13 +167,17 @@ def _keep(folder: str | None, job: Job, outcome: bytes | str) -> Result | str:
     return unpack(outcome) or "its worker has another version of lludp"
 
 
-def _export(report: BatchReport, folder: str, format: str) -> None:
+def _export(report: BatchReport, folder: str, format: str, inputs: list[str]) -> None:
     if not places.is_url(folder):
         report.export(folder, format)
         return
     with TemporaryDirectory(prefix="lludp-") as stage, _writing(folder):
-        for file in report.export(stage, format):  # the manifest comes last
-            places.write(places.join(folder, file.name), file.read_bytes())
+        files = {places.join(folder, file.name): file for file in report.export(stage, format)}
+        taken = set(map(places.full_url, inputs))
+        if clashes := [target for target in files if places.full_url(target) in taken]:
+            raise OptionError(f"{clashes[0]}: this is an input; choose another folder")
+        for target, file in files.items():  # the manifest comes last
+            places.write(target, file.read_bytes())
 
 
 @contextmanager

@@ -66,14 +66,17 @@ def _hidden(parts: Iterable[str]) -> bool:
     return any(part.startswith(".") for part in parts)
 
 
-def is_inside(name: str, folder: str) -> bool:
-    def full(each: str) -> str:
-        if not is_url(each):
-            return f"file://{Path(each).resolve().as_posix()}"
-        system, path = _file_system(each)
-        return str(system.unstrip_protocol(path))
+def full_url(name: str) -> str:
+    """The same for every spelling of one place."""
+    if not is_url(name):
+        return f"file://{Path(name).resolve().as_posix()}"
+    system, path = _file_system(name)
+    url = str(system.unstrip_protocol(path))
+    return full_url(path) if url.startswith("file://") else url
 
-    return full(name).startswith(full(folder).rstrip("/") + "/")
+
+def is_inside(name: str, folder: str) -> bool:
+    return full_url(name).startswith(full_url(folder).rstrip("/") + "/")
 
 
 def fingerprint(name: str) -> str | None:

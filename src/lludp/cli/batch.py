@@ -6,7 +6,8 @@ import typer
 
 import lludp
 from lludp.cli.options import Format, Rows, export_format, with_input_options
-from lludp.cli.terminal import progress_bar, standard_output, warn
+from lludp.cli.results import AsJson, hand_over
+from lludp.cli.terminal import progress_bar
 
 if TYPE_CHECKING:
     from lludp.api import Options
@@ -20,10 +21,14 @@ def batch(
             metavar="SOURCE...", help="Files, folders, patterns or URLs. Each file is a capture."
         ),
     ],
+    as_json: AsJson = False,
     out: Annotated[
         str | None,
         typer.Option(
-            metavar="DIR", help="A folder or URL for the tables. A rerun skips what is finished."
+            "-o",
+            "--out",
+            metavar="DIR",
+            help="A folder or URL for the tables. A rerun skips what is finished.",
         ),
     ] = None,
     format: Format = None,
@@ -54,8 +59,4 @@ def batch(
             progress=progress,
             **options,
         )
-    try:
-        report.show(rows=rows, console=standard_output())
-    finally:
-        warn(report.warnings)
-        warn(f"{source} was left out: {reason}" for source, reason in report.failed.items())
+    hand_over(report, as_json, None, file_format, rows=rows)  # the call has written `out`

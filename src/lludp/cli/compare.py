@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import lludp
-from lludp.cli.options import Format, Out, Rows, export_format, with_input_options
+from lludp.cli.options import Format, Out, Rows, Threads, export_format, with_input_options
 from lludp.cli.results import AsJson, FigureFile, draw, hand_over
 from lludp.cli.terminal import CHECK_FAILED, progress_bar, tell
 from lludp.errors import OptionError
@@ -50,6 +50,7 @@ def compare(
     format: Format = None,
     figure: FigureFile = None,
     rows: Rows = 10,
+    threads: Threads = None,
     *,
     options: "Options",
 ) -> None:
@@ -63,6 +64,7 @@ def compare(
             max_rise=_amounts("--max-rise", max_rise),
             max_fall=_amounts("--max-fall", max_fall),
             pair=pair,
+            threads=threads,
             progress=progress,
             **options,
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lludp
-from lludp.cli.options import Captures, with_input_options
+from lludp.cli.options import Captures, Threads, with_input_options
 from lludp.cli.terminal import progress_bar, warn
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def dump(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a line of JSON for each packet.")
     ] = False,
-    names: Annotated[list[str] | None, _only("--message", "NAME", "Only this message.")] = None,
+    messages: Annotated[list[str] | None, _only("--message", "NAME", "Only this message.")] = None,
     channels: Annotated[list[str] | None, _only("--channel", "NAME", "Only this channel.")] = None,
     direction: Annotated[
         str | None, _only("--direction", "down|up", "Only to the viewer, or only from it.")
@@ -38,6 +38,7 @@ def dump(
     show_instant_messages: Annotated[
         bool, typer.Option("--show-instant-messages", help="Unmask their text.")
     ] = False,
+    threads: Threads = None,
     *,
     options: "Options",
 ) -> None:
@@ -45,11 +46,12 @@ def dump(
     with progress_bar() as progress:
         trace = lludp.messages(
             captures,
-            names=names,
+            messages=messages,
             channels=channels,
             direction=direction,
             show_credentials=show_credentials,
             show_instant_messages=show_instant_messages,
+            threads=threads,
             progress=progress,
             **options,
         )

@@ -28,7 +28,8 @@ Every = Annotated[
     float, typer.Option("--every", metavar="SECONDS", help="Between regular snapshots.")
 ]
 Out = Annotated[
-    str | None, typer.Option("--out", metavar="DIR", help="Write every table into this folder.")
+    str | None,
+    typer.Option("-o", "--out", metavar="DIR", help="Write every table into this folder."),
 ]
 Format = Annotated[
     Literal["csv", "json", "parquet", "xlsx"] | None,

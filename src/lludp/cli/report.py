@@ -1,12 +1,12 @@
 """lludp report"""
 
-from pathlib import PurePath
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import lludp
-from lludp.cli.options import Rows, with_input_options
+from lludp.cli.options import Rows, Threads, with_input_options
 from lludp.cli.terminal import progress_bar, tell, warn
 from lludp.errors import OptionError
 
@@ -36,13 +36,16 @@ def report(
     study: Annotated[
         bool, typer.Option("--study", help="Add the tables and figures of 'lludp study'.")
     ] = False,
+    threads: Threads = None,
     *,
     options: "Options",
 ) -> None:
     """Write one HTML page of findings, users, figures and tables, or the figures as files."""
     as_page = _check_target(out, format, options)
     with progress_bar() as progress:
-        result = (lludp.study if study else lludp.analyze)(captures, progress=progress, **options)
+        result = (lludp.study if study else lludp.analyze)(
+            captures, threads=threads, progress=progress, **options
+        )
     try:
         if as_page:
             tell(f"wrote {result.write_html(out, rows=rows)}")
@@ -54,15 +57,15 @@ def report(
 
 def _check_target(out: str, format: str | None, options: "Options") -> bool:
     """Before a long read and not after it. Returns whether a page is wanted."""
-    from lludp.output.files import FIGURE_FORMATS, check_figures, check_file, typed_files
+    from lludp.output.files import check_figures, check_file, typed_files
 
-    suffix = PurePath(out).suffix.lower()
+    suffix = Path(out).suffix.lower()
     if suffix in _PAGE_SUFFIXES:
         if format:
             raise OptionError("--format is for a folder of figures, and -o names a page")
         check_file(out, typed_files(options))
         return True
-    if out in ("", "-") or suffix[1:] in FIGURE_FORMATS:
+    if out in ("", "-") or (suffix[1:2].isalpha() and not (out[-1] == "/" or Path(out).is_dir())):
         raise OptionError(f"-o {out}: give FILE.html for the page, or a folder for the figures")
     check_figures(out, format or "png")
     return False

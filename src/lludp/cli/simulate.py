@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import lludp
-from lludp.cli.options import Format, Out, export_format, with_input_options
+from lludp.cli.options import Format, Out, Threads, export_format, with_input_options
 from lludp.cli.results import AsJson, FigureFile, draw, hand_over
 from lludp.cli.terminal import progress_bar
 from lludp.errors import OptionError
@@ -34,11 +34,13 @@ def simulate(
         list[float] | None, _input("--rtt", "MS", "The round trip. Repeat it for steps.")
     ] = None,
     size_bytes: Annotated[float | None, _input("--size", "BYTES", "Of every packet.")] = None,
-    duration_s: Annotated[float | None, _input("--duration", "SECONDS", "Of the run.")] = None,
-    bandwidth: Annotated[
-        float | None, _input("--bandwidth", "KBPS", "The setting in the viewer's preferences.")
+    duration: Annotated[float | None, _input("--duration", "SECONDS", "Of the run.")] = None,
+    bandwidth_kibps: Annotated[
+        float | None, _input("--bandwidth", "KIBPS", "The viewer's setting, in 1,024 bit/s.")
     ] = None,
-    viewer: Annotated[str | None, _input("--viewer", "NAME", "2008 or current.")] = None,
+    viewer_version: Annotated[
+        str | None, _input("--viewer-version", "NAME", "2008 or current.")
+    ] = None,
     repaired: Annotated[
         str | None, _input("--repaired", "SHARE", "Losses that a resend hides from the viewer.")
     ] = None,
@@ -47,6 +49,7 @@ def simulate(
     out: Out = None,
     format: Format = None,
     figure: FigureFile = None,
+    threads: Threads = None,
     *,
     options: "Options",
 ) -> None:
@@ -59,11 +62,12 @@ def simulate(
             loss=[_share("--loss", text) for text in loss] if loss else None,
             rtt_ms=rtt_ms or None,
             size_bytes=size_bytes,
-            duration_s=duration_s,
-            bandwidth=bandwidth,
-            viewer=viewer,
+            duration=duration,
+            bandwidth_kibps=bandwidth_kibps,
+            viewer_version=viewer_version,
             repaired=None if repaired is None else _share("--repaired", repaired),
             seed=seed,
+            threads=threads,
             progress=progress,
             **options,
         )

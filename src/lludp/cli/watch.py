@@ -28,7 +28,7 @@ def watch(
     interface: Annotated[
         str | None, typer.Option("-i", "--interface", metavar="NAME", help="Capture on this.")
     ] = None,
-    capture_filter: Annotated[
+    filter: Annotated[
         str | None, typer.Option("--filter", metavar="TEXT", help="For -i, as tcpdump takes it.")
     ] = None,
     as_json: Annotated[
@@ -51,7 +51,7 @@ def watch(
         report = lludp.watch(
             source,
             interface=interface,
-            capture_filter=capture_filter,
+            filter=filter,
             on_update=_print_line if as_json else screen.show,
             every=every,
             history=history,

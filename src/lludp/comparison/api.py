@@ -17,6 +17,7 @@ from lludp.comparison.matching import Tap
 from lludp.comparison.pairs import Way, pair_tables, pair_up
 from lludp.comparison.result import Comparison
 from lludp.errors import CaptureError, OptionError
+from lludp.output.files import typed_files
 from lludp.protocol.loading import load_messages
 from lludp.report import Report
 from lludp.settings import Settings
@@ -32,6 +33,7 @@ def compare(
     max_rise: Amounts | None = None,
     max_fall: Amounts | None = None,
     pair: bool | None = None,
+    threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
@@ -45,13 +47,14 @@ def compare(
             in its own unit or as a share: {"down_loss": 0.01, "Texture.down_bytes": "10%"}.
         pair: Whether to pair the packets of two captures, which reads them twice. By default it
             is tried; True makes it an error if they share no circuit. Reports cannot be paired.
+        threads: As for `analyze`.
         progress: Called with the bytes read so far and their total, for each capture in turn.
         options: Those of `analyze`, for every capture that is not yet a Report.
 
     Raises:
         lludp.Error: For input that is no capture, or an argument that makes no sense.
     """
-    settings = settings_from(options)
+    settings, workers = settings_from(options), worker_count(threads, "threads")
     if len(captures) == 1 and isinstance(captures[0], list | tuple):
         captures = tuple(captures[0])
     if len(captures) < 2:
@@ -75,11 +78,10 @@ def compare(
         if pairing:
             for part in (*files[0], *files[1]):
                 part.spool(Path(folder), CHUNK_BYTES)
-        threads = worker_count(None, "threads")
         views = [
             each
             if isinstance(each, View)
-            else View(measure(each, settings, progress, threads, messages))
+            else View(measure(each, settings, progress, workers, messages))
             for each in inputs
         ]
         if pairing and all(v.chosen.any() and v.counts.timed for v in views):
@@ -104,7 +106,8 @@ def compare(
         {"capture": name, "files": [p.name for p in v.run.parts], **v.run.settings.describe()}
         for name, v in zip(names, views, strict=True)
     ]
-    return Comparison(tables, record, [*_warnings(names, views), *notes])
+    typed = [file for v in views for file in typed_files(vars(v.run.settings))]
+    return Comparison(tables, record, [*_warnings(names, views), *notes], typed)
 
 
 def _view_of(report: Report, settings: Settings) -> View:

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from lludp.capture.parts import StrPath
 from lludp.comparison.checks import failures
 from lludp.output.figure_file import write_figure
 from lludp.output.table_set import TableSet
@@ -27,13 +28,17 @@ class Comparison(TableSet[Columns]):
     checks: "pd.DataFrame"
 
     def __init__(
-        self, tables: dict[str, Columns], inputs: list[dict[str, Any]], warnings: list[str]
+        self,
+        tables: dict[str, Columns],
+        sides: list[dict[str, Any]],
+        warnings: list[str],
+        inputs: list[StrPath],
     ) -> None:
         self.failures = list(failures(tables["checks"]))
         """Each check that did not pass, in a sentence."""
         self.passed = not self.failures
         """False if a figure moved further than allowed, or could not be measured."""
-        super().__init__(tables, {"input": inputs, "passed": self.passed}, warnings)
+        super().__init__(tables, {"input": sides, "passed": self.passed}, warnings, inputs)
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp compare` prints, with at most `rows` rows in each list."""
@@ -71,7 +76,7 @@ class Comparison(TableSet[Columns]):
             [lambda ax: self.plot_channels(ax, metric="peak_5s_payload_kbps")],
             [self.plot_loss, self.plot_rtt],
         )
-        return write_figure(file, rows)
+        return write_figure(file, rows, self._inputs)
 
     def __repr__(self) -> str:
         return f"<lludp.Comparison of {', '.join(self._tables['captures']['capture'].tolist())}>"

@@ -55,7 +55,7 @@ class Side:
         row = {
             "capture_point": points.pop() if len(points) == 1 else -1,
             "duration_s": v.counts.window_s,
-            "users": self.people.size,
+            "users": self.people.count,
             "circuits": len(own),
             "stories": len({finding.story for finding in v.findings}) if len(own) else np.nan,
             "online_s": self.online_s,

@@ -4,20 +4,21 @@ import struct
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
-from typing import IO, Any, NamedTuple, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
 from lludp._engine import Rows
 from lludp.api import Options, settings_from, several, worker_count
 from lludp.capture.contents import Contents, in_passes, read_contents, rereadable
-from lludp.capture.parts import Part, Source, find_parts
+from lludp.capture.parts import Part, Source, StrPath, find_parts
 from lludp.capture.passes import measure
 from lludp.capture.reader import Progress
 from lludp.decoding.fields import Body, BodyReader
 from lludp.decoding.privacy import KnownSecrets, Mask
 from lludp.errors import OptionError
 from lludp.metrics.counts import DIRECTIONS
+from lludp.output.files import TextFile, typed_files, write_text
 from lludp.protocol.loading import load_messages
 from lludp.protocol.model import CHANNELS, UNKNOWN_MESSAGE, Message
 from lludp.settings import Settings
@@ -44,8 +45,8 @@ class _Request(NamedTuple):
 class Trace:
     """What `lludp.messages` returns: an iterator with a dict for each packet. See docs/dump.md."""
 
-    def __init__(self, reading: Generator[Any, None, None]) -> None:
-        self._reading = reading
+    def __init__(self, reading: Generator[Any, None, None], inputs: list[StrPath]) -> None:
+        self._reading, self._inputs = reading, inputs
         self.warnings: list[str]
         """As those of a report."""
         self.warnings, self._several_files = next(reading)
@@ -60,27 +61,28 @@ class Trace:
         """Stop early, and free the files at once."""
         self._reading.close()
 
-    def write_json(self, file: IO[str]) -> None:
-        """Write the remaining packets to an open text file, as `lludp dump --json` does."""
+    def write_json(self, file: TextFile) -> None:
+        """Write the remaining packets to a path or an open file, as `lludp dump --json` does."""
         from lludp.output.trace import json_line
 
-        file.writelines(map(json_line, self))
+        write_text(file, map(json_line, self), self._inputs)
 
-    def write_text(self, file: IO[str]) -> None:
-        """Write the remaining packets to an open text file, as `lludp dump` does."""
+    def write_text(self, file: TextFile) -> None:
+        """Write the remaining packets to a path or an open file, as `lludp dump` does."""
         from lludp.output.trace import text_lines
 
-        file.writelines(text_lines(packet, self._several_files) for packet in self)
+        write_text(file, (text_lines(each, self._several_files) for each in self), self._inputs)
 
 
 def messages(
     source: Source,
     *,
-    names: str | Iterable[str] | None = None,
+    messages: str | Iterable[str] | None = None,
     channels: str | Iterable[str] | None = None,
     direction: str | None = None,
     show_credentials: bool = False,
     show_instant_messages: bool = False,
+    threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Trace:
@@ -90,11 +92,12 @@ def messages(
     the capture and iterating reads it again, so a stream is first copied to a temporary file.
 
     Args:
-        names: Only these messages, such as "ChatFromSimulator". No other body is decoded.
+        messages: Only these messages, such as "ChatFromSimulator". No other body is decoded.
         channels: Only these channels.
         direction: Only "down" or only "up".
         show_credentials: Leave session ids, circuit codes and capability URLs unmasked.
         show_instant_messages: Leave the text of instant messages unmasked.
+        threads: As for `analyze`.
         progress: Follows the reading that this call does before it returns.
 
     Raises:
@@ -106,13 +109,15 @@ def messages(
     known = load_messages(settings.template, settings.channel_map)
     every = [UNKNOWN_MESSAGE, *(message.name for message in known)]
     request = _Request(
-        {every[index] for index in _chosen(names, every, "message")},
+        {every[index] for index in _chosen(messages, every, "message")},
         _chosen(channels, CHANNELS, "channel"),
         _chosen(direction, DIRECTIONS, "direction"),
         show_credentials,
         show_instant_messages,
     )
-    return Trace(_read(find_parts(source), settings, known, request, progress))
+    workers = worker_count(threads, "threads")
+    reading = _read(find_parts(source), settings, known, request, workers, progress)
+    return Trace(reading, typed_files(options))
 
 
 def _chosen(asked: object, every: Sequence[str], what: str) -> list[int]:
@@ -133,12 +138,13 @@ def _read(
     settings: Settings,
     known: list[Message],
     request: _Request,
+    threads: int,
     progress: Progress | None,
 ) -> Generator[Any, None, None]:
     """First what a Trace must know, then the packets."""
     with rereadable(parts):
         passes = in_passes(progress, 1 if request.show_credentials else 2)
-        v = View(measure(parts, settings, passes[0], worker_count(None, "threads"), known))
+        v = View(measure(parts, settings, passes[0], threads, known))
         secrets = None if request.show_credentials else KnownSecrets(parts, v, passes[1])
         yield list(capture(v).warnings), len(v.run.parts) > 1
 

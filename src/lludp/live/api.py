@@ -30,7 +30,7 @@ def watch(
     source: Source | None = None,
     *,
     interface: str | None = None,
-    capture_filter: str | None = None,
+    filter: str | None = None,
     on_update: Callable[[Update], object] | None = None,
     every: float = 1,
     history: float = 3600,
@@ -42,7 +42,7 @@ def watch(
     Args:
         source: "-" for standard input, an open binary stream, or a named pipe.
         interface: In place of a source, a network interface. This needs scapy and permission.
-        capture_filter: For the interface, in the language of tcpdump.
+        filter: For the interface, in the language of tcpdump.
         on_update: Called with the state of the moment, as a dict that docs/watch.md describes.
         every: Seconds between updates; more if an update takes long.
         history: Seconds that are kept for the report. Memory grows with this and not with time.
@@ -55,12 +55,12 @@ def watch(
             raise OptionError(f"{name} must be a number of seconds above 0, not {value!r}")
     if (source is None) == (interface is None):
         raise OptionError("give an interface (-i) or a stream (- for standard input), and not both")
-    if capture_filter and interface is None:
+    if filter and interface is None:
         raise OptionError("a capture filter is for an interface; give it to the tool that captures")
     with ExitStack() as stack:
         watcher = _Watcher(settings, on_update, every, history)
         if interface is not None:
-            watcher.device = stack.enter_context(closing(Interface(interface, capture_filter)))
+            watcher.device = stack.enter_context(closing(Interface(interface, filter)))
             name, chunks = interface, watcher.device.chunks()
         else:
             name, chunks = _stream(cast("Source", source))

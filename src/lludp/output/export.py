@@ -2,21 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from lludp._version import __version__
+from lludp.capture.parts import StrPath
 from lludp.errors import ExportError, OptionError
 from lludp.metrics.identity import objects
 from lludp.output import FORMATS, SCHEMA
-from lludp.output.files import cannot_write
+from lludp.output.files import check_folder, staged
 from lludp.output.json_text import table_json
 from lludp.tables.columns import (
     AnyTable,
@@ -41,8 +40,7 @@ def check_export(folder: str | os.PathLike[str], format: str) -> None:
         raise OptionError(f"the format is one of {', '.join(FORMATS)}, not {format!r}")
     if format in _NEEDS and not find_spec(_NEEDS[format]):
         raise ExportError(f"{format} files need a package: pip install {_NEEDS[format]}")
-    if os.path.exists(folder) and not os.path.isdir(folder):  # noqa: PTH110, PTH112 (never raise)
-        raise ExportError(f"{os.fspath(folder)}: this is a file, and an export needs a folder")
+    check_folder(folder)
 
 
 def export(
@@ -50,6 +48,7 @@ def export(
     format: str,
     tables: Iterable[tuple[str, AnyTable]],
     record: Mapping[str, Any],
+    inputs: Sequence[StrPath],
 ) -> list[Path]:
     check_export(folder, format)
     listed: dict[str, dict[str, Any]] = {}
@@ -60,7 +59,7 @@ def export(
             listed[name] = {"file": file, "rows": length(columns)}
             yield name, columns
 
-    with _staged(Path(folder)) as stage:
+    with staged(Path(folder), inputs, MANIFEST) as stage:
         if format == "xlsx":
             from lludp.output.workbook import write_workbook
 
@@ -73,24 +72,6 @@ def export(
         (stage / MANIFEST).write_text(text + "\n", "utf-8")
     files = dict.fromkeys([*(entry["file"] for entry in listed.values()), MANIFEST])
     return [Path(folder, file) for file in files]
-
-
-@contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".lludp-", dir=folder) as stage:
-            yield Path(stage)
-            files = sorted(Path(stage).iterdir(), key=lambda file: file.name == MANIFEST)
-            for file in files:
-                if (folder / file.name).is_dir():
-                    raise ExportError(f"{folder / file.name}: a folder is in the way")
-            # A manifest vouches for the files beside it, so it is absent while they change.
-            (folder / MANIFEST).unlink(missing_ok=True)
-            for file in files:
-                file.replace(folder / file.name)
-    except OSError as error:
-        raise cannot_write(folder, error) from error
 
 
 def _write_json(path: Path, columns: AnyTable) -> None:

@@ -24,7 +24,9 @@ def check_figure_file(path: str | os.PathLike[str] | None) -> None:
 
 
 def write_figure(
-    path: str | os.PathLike[str], rows: "Sequence[Sequence[Callable[[Axes], Any]]]"
+    path: str | os.PathLike[str],
+    rows: "Sequence[Sequence[Callable[[Axes], Any]]]",
+    inputs: Sequence[str | os.PathLike[str]] = (),
 ) -> Path:
     check_figure_file(path)
     from matplotlib.figure import Figure
@@ -40,4 +42,4 @@ def write_figure(
             plot(strip.add_subplot(1, len(plots), place))
     file = Path(path)
     picture = file_bytes(figure.axes[0], file.suffix[1:].lower())
-    return write_files(file.parent, {file.name: picture}, [])[0]
+    return write_files(file.parent, {file.name: picture}, inputs)[0]

@@ -1,10 +1,11 @@
-"""Writing a page or figures: whole or not at all, and never over an input."""
+"""Writing files: whole or not at all, and never over an input."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any, TypeAlias
 
 from lludp.capture.compression import compression_of
 from lludp.capture.parts import CAPTURE_MAGIC, StrPath
@@ -12,6 +13,9 @@ from lludp.errors import ExportError, OptionError
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
 _HEAD_BYTES = 24
+
+TextFile: TypeAlias = StrPath | IO[str]
+"""A path, or a file that is open for writing text."""
 
 
 def typed_files(options: Mapping[str, Any]) -> list[StrPath]:
@@ -40,24 +44,54 @@ def check_file(file: StrPath, inputs: Iterable[StrPath] = ()) -> None:
 def check_figures(folder: StrPath, format: str) -> None:
     if format not in FIGURE_FORMATS:
         raise OptionError(f"the format is one of {', '.join(FIGURE_FORMATS)}, not {format!r}")
+    check_folder(folder)
+
+
+def check_folder(folder: StrPath) -> None:
     if os.path.exists(folder) and not os.path.isdir(folder):  # noqa: PTH110, PTH112 (never raise)
-        raise ExportError(f"{os.fspath(folder)}: this is a file, and figures need a folder")
+        raise ExportError(f"{os.fspath(folder)}: this is a file, and the output needs a folder")
 
 
-def write_files(folder: Path, contents: Mapping[str, bytes], inputs: list[StrPath]) -> list[Path]:
-    """All are written aside before any is moved in."""
-    for name in contents:
-        check_file(folder / name, inputs)
+@contextmanager
+def staged(folder: Path, inputs: Sequence[StrPath], voucher: str | None = None) -> Iterator[Path]:
+    """A folder to write in. Its files are all moved into `folder` at the end, or none is.
+
+    A `voucher` is a file that describes the others, so it is absent while they change.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".lludp-", dir=folder) as stage:
-            for name, content in contents.items():
-                Path(stage, name).write_bytes(content)
-            for name in contents:
-                Path(stage, name).replace(folder / name)
+            yield Path(stage)
+            files = sorted(Path(stage).iterdir(), key=lambda file: file.name == voucher)
+            for file in files:
+                check_file(folder / file.name, inputs)
+            if voucher:
+                (folder / voucher).unlink(missing_ok=True)
+            for file in files:
+                file.replace(folder / file.name)
     except OSError as error:
         raise cannot_write(folder, error) from error
+
+
+def write_files(
+    folder: Path, contents: Mapping[str, bytes], inputs: Sequence[StrPath]
+) -> list[Path]:
+    for name in contents:
+        check_file(folder / name, inputs)
+    with staged(folder, inputs) as stage:
+        for name, content in contents.items():
+            (stage / name).write_bytes(content)
     return [folder / name for name in contents]
+
+
+def write_text(file: TextFile, pieces: Iterable[str], inputs: Sequence[StrPath]) -> None:
+    if not isinstance(file, str | os.PathLike):
+        file.writelines(pieces)
+        return
+    path = Path(file)
+    check_file(path, inputs)
+    with staged(path.parent, inputs) as stage, (stage / path.name).open("w", encoding="utf-8") as f:
+        f.writelines(pieces)
 
 
 def cannot_write(path: StrPath, error: OSError) -> ExportError:

@@ -1,7 +1,7 @@
 """Tables as JSON, a row to a line, in pieces so that a large one is never held whole."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,8 +42,13 @@ def _texts(column: Column) -> list[str]:
 def report_json(
     capture: Mapping[str, Any], tables: Tables, names: Sequence[str] = _IN_REPORT
 ) -> Iterator[str]:
-    yield f'{{"schema": {SCHEMA},\n"capture": {encode(dict(capture))}'
-    for name in names:
+    return object_json({"capture": dict(capture)}, ((name, tables(name)) for name in names))
+
+
+def object_json(record: Mapping[str, Any], tables: Iterable[tuple[str, AnyTable]]) -> Iterator[str]:
+    yield f'{{"schema": {SCHEMA}'
+    yield from (f',\n"{name}": {encode(value)}' for name, value in record.items())
+    for name, table in tables:
         yield f',\n"{name}": '
-        yield from table_json(tables(name))
+        yield from table_json(table)
     yield "}\n"

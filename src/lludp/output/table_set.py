@@ -1,11 +1,12 @@
-"""What a comparison, a simulation and a world share: a few tables, ready to print or to export."""
+"""What most results share: a few tables, ready to print or to export."""
 
 import os
-from collections.abc import Mapping
-from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from lludp.output import SCHEMA
-from lludp.output.json_text import encode, table_json
+from lludp.capture.parts import StrPath
+from lludp.output.files import TextFile, write_text
+from lludp.output.json_text import object_json
 from lludp.tables.columns import AnyTable, data_frame, in_memory
 
 if TYPE_CHECKING:
@@ -19,9 +20,14 @@ class TableSet(Generic[_Table]):
     """Each of `table_names` is a DataFrame attribute, built on first use."""
 
     def __init__(
-        self, tables: dict[str, _Table], record: Mapping[str, Any], warnings: list[str]
+        self,
+        tables: dict[str, _Table],
+        record: Mapping[str, Any],
+        warnings: list[str],
+        inputs: Sequence[StrPath] = (),
     ) -> None:
-        self._tables = tables
+        """The `inputs` are the files that the caller wrote, which no output may replace."""
+        self._tables, self._inputs = tables, inputs
         self._record = {**record, "warnings": warnings}
         self.table_names = tuple(tables)
         self.warnings = warnings
@@ -38,17 +44,12 @@ class TableSet(Generic[_Table]):
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.table_names})
 
-    def write_json(self, file: IO[str]) -> None:
-        """Write what the command's `--json` prints to an open text file."""
-        file.write(f'{{"schema": {SCHEMA}')
-        file.writelines(f',\n"{name}": {encode(value)}' for name, value in self._record.items())
-        for name, columns in self._tables.items():
-            file.write(f',\n"{name}": ')
-            file.writelines(table_json(columns))
-        file.write("}\n")
+    def write_json(self, file: TextFile) -> None:
+        """Write what the command's `--json` prints, to a path or an open text file."""
+        write_text(file, object_json(self._record, self._tables.items()), self._inputs)
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv") -> "list[Path]":
         """Write every table as csv, json, parquet or xlsx, with a manifest. Returns the files."""
         from lludp.output.export import export
 
-        return export(folder, format, self._tables.items(), self._record)
+        return export(folder, format, self._tables.items(), self._record, self._inputs)

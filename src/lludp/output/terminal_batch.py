@@ -20,7 +20,7 @@ def batch_parts(tables: Mapping[str, Columns], reused: int, rows: int) -> Iterat
     title = counted(totals["captures"], "capture")
     if reused:
         title += f", {reused:,} of them from an earlier run"
-    if failures := length(tables["failures"]):
+    if failures := length(tables["unread"]):
         title += f"; {counted(failures, 'file')} could not be read"
     yield Text(title, "bold")
     lines = {

@@ -33,12 +33,16 @@ def simulation_parts(
         low, high = text(values.min()), text(values.max())
         return text(model[name]) + unit + ("" if low == high else f", from {low} to {high}")
 
+    setting = whole(model["bandwidth_kibps"])
     lines = {
         ("Loss down", "loss"): varying("loss", "path_loss", percent),
         ("RTT", "rtt_ms"): varying("rtt_ms", "rtt_ms", whole, " ms"),
         ("Packet size", "size_bytes"): f"{whole(model['size_bytes'])} bytes",
-        ("Viewer", "viewer"): model["viewer"],
-        ("Bandwidth", "bandwidth"): f"{whole(model['bandwidth'])} Kbps in the viewer's settings",
+        ("Viewer", "viewer_version"): model["viewer_version"],
+        (
+            "Bandwidth",
+            "bandwidth_kibps",
+        ): f"{setting} Kbps in the viewer's settings",
         ("Repaired", "repaired"): f"{percent(model['repaired'])} of losses, unseen by the viewer",
     }
     yield facts({title: f"{text} ({model['origins'][n]})" for (title, n), text in lines.items()})
@@ -82,7 +86,7 @@ def simulation_parts(
     edges: dict[float, list[str]] = {}
     for row in records(tables["aggression"]):
         if row["loss"] in _MAP_LOSSES:
-            edges.setdefault(row["bandwidth"], []).append(whole(row["above_rtt_ms"]))
+            edges.setdefault(row["bandwidth_kibps"], []).append(whole(row["above_rtt_ms"]))
     yield table(
         ("Bandwidth", *map(percent, _MAP_LOSSES)),
         [(f"{whole(bandwidth)} Kbps", *cells) for bandwidth, cells in edges.items()],

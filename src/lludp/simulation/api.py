@@ -21,11 +21,12 @@ def simulate(
     loss: Steps | None = None,
     rtt_ms: Steps | None = None,
     size_bytes: float | None = None,
-    duration_s: float | None = None,
-    bandwidth: float | None = None,
-    viewer: str | None = None,
+    duration: float | None = None,
+    bandwidth_kibps: float | None = None,
+    viewer_version: str | None = None,
     repaired: float | None = None,
     seed: int = 0,
+    threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Simulation:
@@ -40,13 +41,13 @@ def simulate(
         loss, rtt_ms: Downstream loss (a fraction) and the round trip. Several values are steps of
             equal length.
         size_bytes: Of every packet; assumed to be 304.
-        duration_s: Assumed to be 600. A capture that is shorter is played again.
-        bandwidth: The setting in the viewer's preferences, in its Kbps of 1,024 bit/s; assumed to
-            be that viewer's default.
-        viewer: "2008", or "current", which is assumed if the bandwidth is beyond the first.
+        duration: In seconds; assumed to be 600. A capture that is shorter is played again.
+        bandwidth_kibps: The setting in the viewer's preferences, whose "Kbps" are 1,024 bit/s;
+            assumed to be that viewer's default.
+        viewer_version: "2008", or "current", which is assumed if the bandwidth is beyond the first.
         repaired: The share of losses that a resend hides from the viewer; assumed to be 0.
         seed: The same seed gives the same result.
-        progress: As for `analyze`.
+        threads, progress: As for `analyze`.
         options: Those of `analyze`. `tcp_fair` chooses the formula, with or without a capture.
 
     Raises:
@@ -60,9 +61,9 @@ def simulate(
             "loss": loss,
             "rtt_ms": rtt_ms,
             "size_bytes": size_bytes,
-            "duration_s": duration_s,
-            "bandwidth": bandwidth,
-            "viewer": viewer,
+            "duration_s": duration,
+            "bandwidth_kibps": bandwidth_kibps,
+            "viewer_version": viewer_version,
             "repaired": repaired,
         }
     )
@@ -73,8 +74,9 @@ def simulate(
         if unused := [name for name in _FOR_READING if options.get(name)]:
             raise OptionError(f"the option {unused[0]} needs a capture to read")
     else:
-        report = analyze(source, progress=progress, **options)
+        report = analyze(source, threads=threads, progress=progress, **options)
     path = scenario(report, given)
     formula = settings.tcp_fair
     files = list(report.capture.files) if report else []
-    return Simulation(simulated(path, formula, int(seed)), path, files, formula, int(seed))
+    inputs = report._typed_files if report else []
+    return Simulation(simulated(path, formula, int(seed)), path, files, formula, int(seed), inputs)

@@ -49,7 +49,9 @@ def aggression(table: Columns, model: Mapping[str, Any], ax: Axes | None) -> Axe
     ax = style.axes(ax, title, "Round trip (ms)", "Steady loss (%)")
     if not length(table):
         return style.nothing(ax, NO_PATH)
-    bandwidth, loss, rtt_ms = (values_of(table[n]) for n in ("bandwidth", "loss", "above_rtt_ms"))
+    bandwidth, loss, rtt_ms = (
+        values_of(table[n]) for n in ("bandwidth_kibps", "loss", "above_rtt_ms")
+    )
     right_ms = max(_MAP_RTT_MS, 1.05 * model["rtt_ms"])
     for setting, colour in zip(np.unique(bandwidth)[::-1], style.SERIES_COLOURS, strict=False):
         own = bandwidth == setting

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from lludp.capture.parts import StrPath
 from lludp.output.figure_file import write_figure
 from lludp.output.table_set import TableSet
 from lludp.simulation.scenario import Scenario
@@ -29,7 +30,13 @@ class Simulation(TableSet[Columns]):
     aggression: "pd.DataFrame"
 
     def __init__(
-        self, tables: dict[str, Columns], s: Scenario, files: list[str], formula: str, seed: int
+        self,
+        tables: dict[str, Columns],
+        s: Scenario,
+        files: list[str],
+        formula: str,
+        seed: int,
+        inputs: list[StrPath],
     ) -> None:
         self.model: dict[str, Any] = {
             "note": NOTE,
@@ -39,15 +46,15 @@ class Simulation(TableSet[Columns]):
             "loss": round(float(s.loss.mean()), 12) if len(s.loss) else None,
             "rtt_ms": round(float(s.rtt_ms.mean()), 9) if len(s.loss) else None,
             "size_bytes": s.size_bytes,
-            "bandwidth": s.bandwidth,
-            "viewer": s.viewer,
+            "bandwidth_kibps": s.bandwidth,
+            "viewer_version": s.viewer,
             "repaired": s.repaired,
             "tcp_fair": formula,
             "seed": seed,
             "origins": s.origins,
         }
         """The inputs, with means for loss and RTT, and which were given, measured or assumed."""
-        super().__init__(tables, {"model": self.model}, s.warnings)
+        super().__init__(tables, {"model": self.model}, s.warnings, inputs)
 
     def show(self, *, console: "Console | None" = None) -> None:
         """Print what `lludp simulate` prints."""
@@ -71,7 +78,7 @@ class Simulation(TableSet[Columns]):
 
     def write_figure(self, file: str | os.PathLike[str]) -> "Path":
         """Write both plots as one PNG, SVG or PDF file."""
-        return write_figure(file, [[self.plot_rates], [self.plot_aggression]])
+        return write_figure(file, [[self.plot_rates], [self.plot_aggression]], self._inputs)
 
     def __repr__(self) -> str:
         model = self.model

@@ -51,16 +51,18 @@ def _number(name: str, value: Any, least: float, most: float, unit: str = "") ->
 def check_given(given: dict[str, Any]) -> dict[str, Any]:
     """Those that are not None, with `loss` and `rtt_ms` as lists."""
     given = {name: value for name, value in given.items() if value is not None}
-    if "viewer" in given:
-        given["viewer"] = str(given["viewer"])
-        if given["viewer"] not in CEILINGS:
-            raise OptionError(f"the viewer is {' or '.join(CEILINGS)}, not {given['viewer']!r}")
+    if "viewer_version" in given:
+        given["viewer_version"] = str(given["viewer_version"])
+        if given["viewer_version"] not in CEILINGS:
+            raise OptionError(
+                f"the viewer version is {' or '.join(CEILINGS)}, not {given['viewer_version']!r}"
+            )
     limits: dict[str, tuple[str, float, float, str]] = {
         "loss": ("loss", 0, 1, " (a fraction: 0.03 is 3%)"),
         "rtt_ms": ("the round trip", _SHORTEST_RTT_MS, 60_000, " ms"),
         "size_bytes": ("the packet size", 35, 65_535, " bytes"),
         "duration_s": ("the duration", 1, _LONGEST_S, " s"),
-        "bandwidth": ("the bandwidth setting", FLOOR, max(CEILINGS.values()), " Kbps"),
+        "bandwidth_kibps": ("the bandwidth setting", FLOOR, max(CEILINGS.values()), " Kbps"),
         "repaired": ("the repaired share", 0, 1, ""),
     }
     for name, (title, *bounds) in limits.items():
@@ -83,8 +85,10 @@ def scenario(report: Report | None, given: dict[str, Any]) -> Scenario:
             f"Nothing was simulated: the capture does not show the path{where}. "
             f"Give {' and '.join(lacking)}."
         )
-    asked = known.get("bandwidth", 0) * (1 if "bandwidth" in given else MOST_TENTHS / 10)
-    viewer = known.get("viewer", "current" if round(asked) > CEILINGS["2008"] else "2008")
+    asked = known.get("bandwidth_kibps", 0) * (
+        1 if "bandwidth_kibps" in given else MOST_TENTHS / 10
+    )
+    viewer = known.get("viewer_version", "current" if round(asked) > CEILINGS["2008"] else "2008")
     seconds = 0 if lacking else math.ceil(known.get("duration_s", _DURATION_S))
 
     def by_second(name: str) -> Array:
@@ -97,12 +101,12 @@ def scenario(report: Report | None, given: dict[str, Any]) -> Scenario:
             raise OptionError(f"{len(values):,} steps of {name} do not fit in {seconds:,} s")
         return values[np.arange(seconds) * len(values) // seconds]
 
-    names = ("loss", "rtt_ms", "size_bytes", "bandwidth", "viewer", "repaired")
+    names = ("loss", "rtt_ms", "size_bytes", "bandwidth_kibps", "viewer_version", "repaired")
     result = Scenario(
         loss=by_second("loss"),
         rtt_ms=by_second("rtt_ms"),
         size_bytes=known.get("size_bytes", _SIZE_BYTES),
-        bandwidth=known.get("bandwidth", _BANDWIDTHS[viewer]),
+        bandwidth=known.get("bandwidth_kibps", _BANDWIDTHS[viewer]),
         viewer=viewer,
         repaired=known.get("repaired", 0.0),
         start_s=known.get("start_s", 0),
@@ -164,7 +168,7 @@ def _measured(report: Report, given: dict[str, Any]) -> tuple[dict[str, Any], li
     totals = values_of(own("throttles")["total_kbps"])
     if len(totals := totals[np.isfinite(totals) & (totals > 0)]):
         setting = round(totals.max() / VIEWER_KBIT * 10 / MOST_TENTHS)
-        found["bandwidth"] = min(max(setting, FLOOR), max(CEILINGS.values()))
+        found["bandwidth_kibps"] = min(max(setting, FLOOR), max(CEILINGS.values()))
     return found, warnings
 
 

@@ -95,7 +95,7 @@ def aggression(s: Scenario, formula: str) -> Columns:
     kbps = np.array([algorithms.viewer_kbps(b, t, s.viewer) for b in bandwidths for t in tenths])
     loss = np.tile(_MAP_LOSSES, len(bandwidths))
     return {
-        "bandwidth": np.repeat(np.array(bandwidths, float), len(_MAP_LOSSES)),
+        "bandwidth_kibps": np.repeat(np.array(bandwidths, float), len(_MAP_LOSSES)),
         "loss": loss,
         "viewer_kbps": kbps,
         # Every formula's rate is inversely proportional to the round trip.

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from lludp.figures.methods import StudyPlots
+from lludp.output.files import TextFile, write_text
 from lludp.report import Report, Table
 from lludp.studies import activity_tables, category_tables, object_tables
 from lludp.studies.tallies import Tallies
@@ -77,11 +78,12 @@ class Study(StudyPlots):
         parts = study_parts(self.report.capture, self.report._columns, self._columns, rows)
         (console or Console()).print(Group(*parts))
 
-    def write_json(self, file: IO[str]) -> None:
-        """Write what `lludp study --json` prints to an open text file."""
+    def write_json(self, file: TextFile) -> None:
+        """Write what `lludp study --json` prints, to a path or an open text file."""
         from lludp.output.json_text import report_json
 
-        file.writelines(report_json(self._capture(), self._columns, self.table_names))
+        text = report_json(self._capture(), self._columns, self.table_names)
+        write_text(file, text, self.report._typed_files)
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv") -> "list[Path]":
         """Write the report's tables and the study's, as `Report.export` does. Returns the files."""

@@ -108,8 +108,12 @@ def heat(tables: Tables, region: str | None, every_s: float, ax: Axes | None) ->
 
 def _dilations(tables: Tables, ax: Axes) -> list[tuple[str, pd.DataFrame]]:
     """The regions with the lowest mean."""
-    rows = _load(tables["dilation"], ["time_s", "region", "mean"], lambda f: f, _NO_DILATION)
-    groups = sorted(rows.groupby("region", observed=True), key=lambda pair: pair[1]["mean"].mean())
+    rows = _load(
+        tables["dilation"], ["time_s", "region", "mean_dilation"], lambda f: f, _NO_DILATION
+    )
+    groups = sorted(
+        rows.groupby("region", observed=True), key=lambda pair: pair[1]["mean_dilation"].mean()
+    )
     if len(groups) > _MOST_NAMED:
         note(ax, f"{len(groups) - _MOST_NAMED:,} faster regions are not shown")
     ax.set_ylim(0, 1.05)
@@ -121,7 +125,7 @@ def dilation(tables: Tables, ax: Axes | None) -> Axes:
     with drawing(ax):
         for (name, own), colour in zip(_dilations(tables, ax), cycle(style.SERIES_COLOURS)):
             gaps = np.flatnonzero(np.diff(own["time_s"]) > 1.5) + 1
-            x, y = (np.insert(own[n].to_numpy(), gaps, np.nan) for n in ("time_s", "mean"))
+            x, y = (np.insert(own[n].to_numpy(), gaps, np.nan) for n in ("time_s", "mean_dilation"))
             ax.plot(x, y, ".-", markersize=2, linewidth=1, color=colour, label=name)
     return ax
 
@@ -130,7 +134,11 @@ def dilation_boxes(tables: Tables, ax: Axes | None) -> Axes:
     ax = style.axes(ax, "Time dilation by region", "", "Mean of 1 s")
     with drawing(ax):
         groups = _dilations(tables, ax)
-        ax.boxplot([own["mean"] for _, own in groups], showmeans=True, flierprops={"markersize": 2})
+        ax.boxplot(
+            [own["mean_dilation"] for _, own in groups],
+            showmeans=True,
+            flierprops={"markersize": 2},
+        )
         ax.set_xticks(range(1, len(groups) + 1), [name for name, _ in groups])
     return ax
 

@@ -45,7 +45,7 @@ class World(TableSet[AnyTable]):
             "capture": dict(replace(self.report.capture, warnings=tuple(warnings))),
             "malformed": self.malformed,
         }
-        super().__init__(Tables(recording).all(), record, warnings)
+        super().__init__(Tables(recording).all(), record, warnings, self.report._typed_files)
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp world` prints, with at most `rows` rows in each list."""
@@ -110,6 +110,7 @@ class World(TableSet[AnyTable]):
                 [self.plot_dilation_boxes, self.plot_arrivals],
                 [self.plot_error_scatter, self.plot_error_distribution],
             ],
+            self._inputs,
         )
 
     def __repr__(self) -> str:

@@ -250,8 +250,8 @@ class Tables:
         return {
             "time_s": rows["time"] / SECOND_NS,
             "region": self._regions[rows["region"]],
-            "mean": rows["total"] / rows["count"],
-            "lowest": rows["lowest"].astype(np.float64),
+            "mean_dilation": rows["total"] / rows["count"],
+            "min_dilation": rows["lowest"].astype(np.float64),
             "samples": rows["count"].astype(np.int64),
         }
 
