@@ -3,12 +3,12 @@
 import base64
 import gzip
 import re
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from support import wire
+from support.browser import chromium
 from support.paths import SAMPLES, recording
 from typer.testing import CliRunner
 
@@ -28,14 +28,7 @@ def command(*arguments, **more):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("there is no Chromium on PATH")
-    api = pytest.importorskip("playwright.sync_api")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-background-networking", "--disable-quic"]
-        )
+    yield from chromium()
 
 
 def opened(browser, file):

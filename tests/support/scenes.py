@@ -1,9 +1,11 @@
-"""Messages that place, animate and quote avatars and objects."""
+"""Messages that place, animate and quote avatars and objects, and worlds made of them."""
 
+import io
 import struct
 import uuid
 
-from support import bodies
+import lludp
+from support import bodies, wire
 from support.wire import AGENT, SESSION, high, low, medium, variable
 
 STAND = uuid.UUID("2408fe9e-df1d-1d7d-f4ff-1384fa7b350f")
@@ -63,3 +65,25 @@ def touched(local_id):
 
 def arrived(position):
     return low(250) + AGENT.bytes + SESSION.bytes + struct.pack("<3f", *position) + bytes(26)
+
+
+def viewer(number=0, sim=wire.SIM):
+    script = wire.Script((f"10.0.1.{number + 1}", 50000), sim, step_s=0.001)
+    script.open(uuid.UUID(int=wire.AGENT.int + number))
+    script.down(wire.region_handshake(f"R{sim[1]}"))
+    return script
+
+
+def at(script, time_s, message, *number, **options):
+    script.now = time_s
+    return script.down(message, *number, **options)
+
+
+def world(*scripts, until=10, **options):
+    for script in scripts:
+        script.now = until
+        script.up()
+        script.down(wire.start_ping(1))
+    return lludp.world(
+        io.BytesIO(wire.pcap(sorted(d for s in scripts for d in s.datagrams))), **options
+    )

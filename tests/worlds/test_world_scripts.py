@@ -5,7 +5,6 @@ import io
 import json
 import math
 import struct
-import uuid
 
 import pandas as pd
 import pytest
@@ -17,6 +16,7 @@ from support.scenes import (
     SIT_ON_GROUND,
     STAND,
     arrived,
+    at,
     coarse,
     described,
     instant,
@@ -24,34 +24,14 @@ from support.scenes import (
     playing,
     said,
     touched,
+    viewer,
+    world,
 )
 
 import lludp
 from lludp.tables import columns
 
 ADA, BOB = object_id(1), object_id(2)
-
-
-def viewer(number=0, sim=wire.SIM):
-    script = wire.Script((f"10.0.1.{number + 1}", 50000), sim, step_s=0.001)
-    script.open(uuid.UUID(int=wire.AGENT.int + number))
-    script.down(wire.region_handshake(f"R{sim[1]}"))
-    return script
-
-
-def at(script, time_s, message, *number, **options):
-    script.now = time_s
-    return script.down(message, *number, **options)
-
-
-def world(*scripts, until=10, **options):
-    for script in scripts:
-        script.now = until
-        script.up()
-        script.down(wire.start_ping(1))
-    return lludp.world(
-        io.BytesIO(wire.pcap(sorted(d for s in scripts for d in s.datagrams))), **options
-    )
 
 
 def track(result, id=ADA):
