@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from lludp.batch.report import BatchReport
     from lludp.comparison.api import compare
     from lludp.comparison.result import Comparison
+    from lludp.crowds.api import capacity
+    from lludp.crowds.result import Capacity
     from lludp.decoding.api import Trace, messages
     from lludp.extraction.api import Extract, extract, play
     from lludp.limits import Limits
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BatchReport",
+    "Capacity",
     "CaptureError",
     "Comparison",
     "Error",
@@ -58,6 +61,7 @@ __all__ = [
     "__version__",
     "analyze",
     "analyze_many",
+    "capacity",
     "check_rules",
     "compare",
     "events",
@@ -76,6 +80,7 @@ __all__ = [
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
     "BatchReport": "batch.report",
+    "Capacity": "crowds.result",
     "Comparison": "comparison.result",
     "Extract": "extraction.api",
     "Limits": "limits",
@@ -90,6 +95,7 @@ _HOMES = {
     "World": "worlds.result",
     "analyze": "api",
     "analyze_many": "batch.api",
+    "capacity": "crowds.api",
     "check_rules": "rules.api",
     "compare": "comparison.api",
     "events": "rules.api",

@@ -103,6 +103,12 @@ class Settings:
         return values
 
 
+def number_within(name: str, value: Any, least: float, most: float, unit: str = "") -> float:
+    if not (isinstance(value, numbers.Real) and least <= float(value) <= most):
+        raise OptionError(f"{name} must be from {least:,} to {most:,}{unit}, not {value!r}")
+    return float(value)
+
+
 def check_formula(formula: str) -> None:
     if formula not in FORMULAS:
         raise OptionError(f"the TCP-fair formula is one of {', '.join(FORMULAS)}, not {formula!r}")

@@ -10,6 +10,7 @@ import typer
 from lludp._version import __version__
 from lludp.cli.analyze import analyze
 from lludp.cli.batch import batch
+from lludp.cli.capacity import capacity
 from lludp.cli.compare import compare
 from lludp.cli.dump import dump
 from lludp.cli.extract import extract
@@ -37,6 +38,7 @@ for _command in (
     dump,
     study,
     simulate,
+    capacity,
     world,
     replay,
     rules,

@@ -8,7 +8,7 @@ import typer
 from lludp.cli.terminal import standard_output, tell, warn
 
 if TYPE_CHECKING:
-    from lludp import BatchReport, Comparison, Report, RuleCheck, Simulation, Study, World
+    from lludp import BatchReport, Capacity, Comparison, Report, RuleCheck, Simulation, Study, World
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 FigureFile = Annotated[
@@ -22,7 +22,7 @@ def draw(result: "Comparison | Simulation | World", figure: str | None) -> None:
 
 
 def hand_over(
-    result: "Report | BatchReport | Study | Comparison | Simulation | World | RuleCheck",
+    result: "Report | BatchReport | Study | Comparison | Simulation | World | RuleCheck | Capacity",
     as_json: bool,
     out: str | None,
     file_format: str,

@@ -1,0 +1,77 @@
+"""lludp capacity"""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import lludp
+from lludp.cli.options import (
+    Captures,
+    Format,
+    Out,
+    Rows,
+    Threads,
+    export_format,
+    with_input_options,
+)
+from lludp.cli.results import AsJson, hand_over
+from lludp.cli.terminal import progress_bar
+from lludp.errors import OptionError
+
+if TYPE_CHECKING:
+    from lludp.api import Options
+
+# A capital B means bytes, and a comma may mean thousands or decimals: both are refused.
+_RATE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kKmMgG])(?:(?i:bits?)|b)?(?:ps|/s)?)?")
+_KBPS = {"k": 1, "m": 1e3, "g": 1e6}
+
+
+def _input(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="The model")
+
+
+@with_input_options("interval", "tcp_fair")
+def capacity(
+    captures: Captures,
+    crowd: Annotated[int, _input("--crowd", "N", "How many users.")],
+    link: Annotated[str, _input("--link", "RATE", "Each way: 20M, 20Mbit/s, or 20000 in kbit/s.")],
+    link_up: Annotated[
+        str | None, _input("--link-up", "RATE", "Away from the viewers, if that differs.")
+    ] = None,
+    arrival_s: Annotated[
+        list[float] | None,
+        _input("--arrival", "SECONDS", "The spread of the logins; 0, 10 and 60 by default."),
+    ] = None,
+    all_tcp: Annotated[
+        bool, _input("--all-tcp", None, "Count TCP with every host, such as a content server.")
+    ] = False,
+    as_json: AsJson = False,
+    out: Out = None,
+    format: Format = None,
+    rows: Rows = 10,
+    threads: Threads = None,
+    *,
+    options: "Options",
+) -> None:
+    """Model what a class would ask of a link, from one captured visit or more."""
+    file_format = export_format(out, format)
+    with progress_bar() as progress:
+        result = lludp.capacity(
+            captures,
+            crowd=crowd,
+            link_kbps=_kbps("--link", link),
+            link_up_kbps=None if link_up is None else _kbps("--link-up", link_up),
+            arrival_s=arrival_s or (),
+            all_tcp=all_tcp,
+            threads=threads,
+            progress=progress,
+            **options,
+        )
+    hand_over(result, as_json, out, file_format, rows=rows)
+
+
+def _kbps(flag: str, text: str) -> float:
+    if not (found := _RATE.fullmatch(text.strip())):
+        raise OptionError(f"{flag} {text}: expected bits a second, as in 20M, 20Mbit/s or 20000k")
+    return float(found[1]) * _KBPS[(found[2] or "k").lower()]

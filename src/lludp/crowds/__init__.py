@@ -1,0 +1,1 @@
+"""What a crowd of viewers would ask of a link, from the visits in a capture."""
