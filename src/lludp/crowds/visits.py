@@ -54,11 +54,11 @@ class Visit:
 
     def settled(self, tcp_down: Array) -> Array:
         """The ticks outside its loads. A load goes on until TCP has paused too."""
-        ahead = window_kbps(np.append(tcp_down, np.zeros(QUIET_S * TICKS_PER_S - 1)), QUIET_S)
+        lately = window_kbps(np.append(np.zeros(QUIET_S * TICKS_PER_S - 1), tcp_down), QUIET_S)
         loading, ticks = self.loading(), np.arange(len(tcp_down))
         last_load, last_pause = (
             np.maximum.accumulate(np.where(mask, ticks, -1))
-            for mask in (loading, ahead < QUIET_KBPS)
+            for mask in (loading, lately < QUIET_KBPS)
         )
         return (last_pause > last_load) & (ticks < self.place(self.left))
 
@@ -79,7 +79,8 @@ def find_visits(v: View) -> list[Visit]:
     )
     stay = merge_spans(v.identity.visit, life.first_s, life.last_s, v.thresholds.silence_s)[0]
     login = np.append(logins, -1)[latest(stay[logins], life.first_s[logins], stay, life.first_s)]
-    load_s = {burst.circuit: burst.load_s for burst in bursts(counts, life)}
+    greeted = life.step_s["RegionHandshake"] - life.first_s < v.thresholds.handshake_s
+    load_s = {burst.circuit: burst.load_s for burst in bursts(counts, life, greeted)}
     left_s = np.fmin(life.closed_s, np.fmin.reduce(life.last_heard_s, axis=1))
     groups: dict[tuple[int, int], list[int]] = {}
     for circuit in np.flatnonzero(counts.active & (life.stalled < 0)).tolist():

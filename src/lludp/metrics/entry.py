@@ -8,6 +8,7 @@ import numpy as np
 
 from lludp._engine import Scope
 from lludp.metrics.counts import DOWN, KBIT_PER_BYTE, Counts
+from lludp.metrics.groups import Array
 from lludp.metrics.identity import Identity
 from lludp.metrics.life import Life
 
@@ -122,10 +123,11 @@ def _is_new(arrival: _Event, counts: Counts, life: Life) -> bool:
     )
 
 
-def bursts(counts: Counts, life: Life) -> Iterator[Burst]:
+def bursts(counts: Counts, life: Life, also: Array | bool = False) -> Iterator[Burst]:
     """For circuits seen opening: terrain, objects, textures and assets until they first pause.
 
-    The time is missing if the circuit or the capture ended first.
+    The time is missing if the circuit or the capture ended first. `also` marks circuits that are
+    known to be new, though the capture lacks their UseCircuitCode.
     """
     tallies = counts.tallies_of(Scope.PER_CONTENT)
     tallies = tallies[counts.tallies["stream"][tallies] % 2 == DOWN]
@@ -133,9 +135,10 @@ def bursts(counts: Counts, life: Life) -> Iterator[Burst]:
     circuits = (counts.tallies["stream"][tallies] // 2).tolist()
     seconds, sizes = rows["bin"].tolist(), rows["bytes"].tolist()
     quiet_bytes = QUIET_KBPS * QUIET_S / KBIT_PER_BYTE
+    new = (counts.circuits["opened"] != 0) | also
     for circuit, end, length in zip(circuits, np.cumsum(lengths), lengths, strict=True):
         opened_s = life.first_s[circuit]
-        if not counts.circuits["opened"][circuit] or opened_s < counts.rows_start_s:
+        if not new[circuit] or opened_s < counts.rows_start_s:
             continue
         first, last = end - length, end - 1
         busy = (i for i in range(first, end) if sizes[i] * KBIT_PER_BYTE >= QUIET_KBPS)
