@@ -64,7 +64,7 @@ def tcp(start_s, end_s, source=SIM[0], target=VIEWER[0]):
 def ask(datagrams, segments=(), **asked):
     frames = [*containers.read_pcap(wire.capture(datagrams).read()), *segments]
     file = io.BytesIO(containers.pcap(sorted(frames, key=lambda frame: frame.time_ns)))
-    return lludp.capacity(file, **{"crowd": 30, "link_kbps": 20_000, "arrival_s": 0, **asked})
+    return lludp.capacity(file, **{"crowd": 30, "link_kbps": 20_000, "arrival": 0, **asked})
 
 
 def row(answer, direction="down"):
@@ -90,12 +90,12 @@ def test_seats_stay_taken_after_a_short_visit(logout):
     ending.up(wire.logout_request())
     ending.wait(5)
     ending.up(wire.close_circuit())
-    answer = ask(visit() + logout * ending.datagrams, arrival_s=2900)
+    answer = ask(visit() + logout * ending.datagrams, arrival=2900)
     assert row(answer).peak_5s_kbps == pytest.approx(29 * STEADY + LOADING, rel=0.01)
 
 
 def test_a_visit_that_never_settles_has_no_steady_rate_and_keeps_its_mean():
-    answer = ask(visit(5), arrival_s=600)
+    answer = ask(visit(5), arrival=600)
     assert np.isnan(row(answer).steady_kbps)
     assert row(answer).peak_5s_kbps == pytest.approx(30 * LOADING, rel=0.02)
     assert "steady demand is unknown" in answer.summary
@@ -222,7 +222,7 @@ def test_a_crowd_of_one_is_what_tshark_sums(name):
 def test_the_workshop_is_modelled_as_the_docs_say():
     path = recording("workshop.sim.pcap")
     ticks = tshark_ticks(path)
-    answer = lludp.capacity(path, crowd=30, link_kbps=20_000, arrival_s=52)
+    answer = lludp.capacity(path, crowd=30, link_kbps=20_000, arrival=52)
     counted = (answer.visits.down_bytes + answer.visits.down_tcp_bytes).sum()
     assert (len(answer.visits), counted) == (30, pytest.approx(ticks.sum(), abs=15))
     real = busiest(ticks, 1), busiest(ticks, 5), ticks[680:810].mean() * 0.08
@@ -251,7 +251,7 @@ def test_doubtful_rates_are_refused(text):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"crowd": 0}, {"crowd": 2.5}, {"link_kbps": "20M"}, {"link_up_kbps": 0}, {"arrival_s": [-1]}],
+    [{"crowd": 0}, {"crowd": 2.5}, {"link_kbps": "20M"}, {"link_up_kbps": 0}, {"arrival": [-1]}],
 )
 def test_wrong_arguments_are_refused_before_reading(wrong):
     with pytest.raises(lludp.OptionError):

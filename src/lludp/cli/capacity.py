@@ -39,7 +39,7 @@ def capacity(
     link_up: Annotated[
         str | None, _input("--link-up", "RATE", "Away from the viewers, if that differs.")
     ] = None,
-    arrival_s: Annotated[
+    arrival: Annotated[
         list[float] | None,
         _input("--arrival", "SECONDS", "The spread of the logins; 0, 10 and 60 by default."),
     ] = None,
@@ -62,7 +62,7 @@ def capacity(
             crowd=crowd,
             link_kbps=_kbps("--link", link),
             link_up_kbps=None if link_up is None else _kbps("--link-up", link_up),
-            arrival_s=arrival_s or (),
+            arrival=arrival or (),
             all_tcp=all_tcp,
             threads=threads,
             progress=progress,

@@ -29,7 +29,7 @@ def capacity(
     crowd: int,
     link_kbps: float,
     link_up_kbps: float | None = None,
-    arrival_s: float | Iterable[float] = ARRIVALS_S,
+    arrival: float | Iterable[float] = ARRIVALS_S,
     all_tcp: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -44,7 +44,7 @@ def capacity(
         crowd: How many users.
         link_kbps: The link's rate towards the viewers.
         link_up_kbps: Its rate away from them, if that differs.
-        arrival_s: The time over which their logins are spread. Several give a result for each.
+        arrival: The time over which their logins are spread. Several give a result for each.
         all_tcp: Count the viewers' TCP with every host, and not only with those of simulators.
 
     The other arguments are those of `analyze`. `users`, `circuits` and `hosts` choose whole visits.
@@ -59,7 +59,7 @@ def capacity(
     )
     arrivals = {
         number_within("the arrival time", each, 0, _LONGEST_ARRIVAL_S, " s")
-        for each in several(arrival_s) or ARRIVALS_S
+        for each in several(arrival) or ARRIVALS_S
     }
     asked = Question(int(crowd), down, up, tuple(sorted(arrivals)), bool(all_tcp))
     settings, workers = settings_from(options), worker_count(threads, "threads")

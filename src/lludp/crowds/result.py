@@ -47,7 +47,7 @@ class Capacity(TableSet[Columns]):
             "model": self.model,
         }
         own = sentences.warnings(v, patterns, passed_over, self.model)
-        super().__init__(tables, record, [*self.report.warnings, *own])
+        super().__init__(tables, record, [*self.report.warnings, *own], self.report._typed_files)
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp capacity` prints, with at most `rows` visits."""

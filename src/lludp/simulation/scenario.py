@@ -1,7 +1,6 @@
 """What a simulation runs on: the values that were given, or else measured, or else assumed."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -11,6 +10,7 @@ import numpy as np
 from lludp.errors import OptionError
 from lludp.metrics.groups import Array
 from lludp.report import Report
+from lludp.settings import number_within
 from lludp.simulation.algorithms import CEILINGS, FLOOR, MOST_TENTHS, VIEWER_KBIT
 from lludp.tables.columns import Columns, length, pick, records, values_of
 from lludp.wording import counted
@@ -42,12 +42,6 @@ class Scenario:
     warnings: list[str] = field(default_factory=list)
 
 
-def _number(name: str, value: Any, least: float, most: float, unit: str = "") -> float:
-    if not (isinstance(value, numbers.Real) and least <= float(value) <= most):
-        raise OptionError(f"{name} must be from {least:,} to {most:,}{unit}, not {value!r}")
-    return float(value)
-
-
 def check_given(given: dict[str, Any]) -> dict[str, Any]:
     """Those that are not None, with `loss` and `rtt_ms` as lists."""
     given = {name: value for name, value in given.items() if value is not None}
@@ -68,9 +62,9 @@ def check_given(given: dict[str, Any]) -> dict[str, Any]:
     for name, (title, *bounds) in limits.items():
         if name in ("loss", "rtt_ms") and name in given:
             steps = np.atleast_1d(np.asarray(given[name], object)).tolist() or [()]
-            given[name] = [_number(title, step, *bounds) for step in steps]  # type: ignore[arg-type]
+            given[name] = [number_within(title, step, *bounds) for step in steps]  # type: ignore[arg-type]
         elif name in given:
-            given[name] = _number(title, given[name], *bounds)  # type: ignore[arg-type]
+            given[name] = number_within(title, given[name], *bounds)  # type: ignore[arg-type]
     return given
 
 
