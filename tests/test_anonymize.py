@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from support import bodies, scenes, wire
 from support.command import lludp_command
-from support.paths import SAMPLES, recording
+from support.paths import ROOT, SAMPLES, recording
 
 import lludp
 from lludp.pseudonyms import Pseudonyms
@@ -22,6 +22,7 @@ from lludp.pseudonyms import Pseudonyms
 KEY = "correct horse"
 HIDDEN = {"anonymize": True, "key": KEY}
 TOUR, LOSSY = SAMPLES / "tour.viewer.pcap", SAMPLES / "lossy.sim.pcap"
+RULES = ROOT / "examples/tour.rules.toml"
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 PRIVATE_COLUMNS = {
     *("viewer", "sim", "proxy", "address", "addresses", "server", "user", "agent", "name"),
@@ -110,13 +111,17 @@ def test_ids_are_distinct_uuids_without_a_zero_byte():
         ("compare", LOSSY, SAMPLES / "lossy.viewer.pcap", "--json", "--out", "OUT"),
         ("batch", TOUR, LOSSY, SAMPLES / "tour.truth.json", "--out", "OUT", "--table", "tcp"),
         ("watch", LOSSY, "--json", "--out", "OUT", "--format", "json"),
+        ("rules", RULES, TOUR, "--events"),
+        ("rules", RULES, TOUR, "--json", "--out", "OUT"),
+        ("replay", TOUR, "-o", "OUT/scene.html"),
+        ("replay", TOUR, "-o", "OUT/scene.gltf"),
         ("simulate", LOSSY, "--json", "--duration", 10),
     ],
     ids=lambda arguments: arguments[0],
 )
 def test_no_output_holds_a_secret(arguments, out):
     arguments = [str(each).replace("OUT", str(out)) for each in arguments]
-    result = lludp_command(*arguments, "--anonymize", "--key", KEY)
+    result = lludp_command(*arguments, "--anonymize", "--key", KEY, status=(0, 3))
     assert leaks(secrets_of("tour", "lossy", "blocked"), result.output, folder=out) == set()
 
 
