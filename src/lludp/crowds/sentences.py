@@ -14,8 +14,8 @@ from lludp.wording import counted, duration, number, percent, size
 
 NOTE = (
     "This is a model of demand: it predicts neither loss nor delay. Demand above the link means "
-    "slower loading. Leave room for the link's other traffic, for voice, and for the updates that "
-    "more avatars in view would add."
+    "slower loading. A single visit is a rough guide. Leave room for the link's other traffic, for "
+    "voice, and for the updates that more avatars in view would add."
 )
 _HELD_BACK = {
     "path_loss": "lost packets",
