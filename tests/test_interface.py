@@ -21,6 +21,7 @@ RESULTS = {
     "BatchReport": lambda: lludp.analyze_many(SMALL, workers=1),
     "Comparison": lambda: lludp.compare(SMALL, SMALL),
     "Simulation": lambda: lludp.simulate(SMALL),
+    "Capacity": lambda: lludp.capacity(SMALL, crowd=30, link_kbps=20_000),
     "World": lambda: lludp.world(SMALL),
     "RuleCheck": lambda: lludp.check_rules(ROOT / "examples/tour.rules.toml", SMALL),
     "Trace": lambda: lludp.messages(SMALL),
@@ -88,7 +89,7 @@ def text_about(table, text):
     )
 
 
-@pytest.mark.parametrize("kind", ["BatchReport", "Comparison", "Simulation", "World"])
+@pytest.mark.parametrize("kind", ["BatchReport", "Capacity", "Comparison", "Simulation", "World"])
 def test_every_column_is_documented_with_its_table(kind):
     """Those of a report are in test_docs.py, and those of a study in its own tests."""
     result, text = result_of(kind), page(re.findall(r"\((\w+\.md)", CLASSES[kind][1])[0])

@@ -35,8 +35,10 @@ def _input(flag: str, metavar: str | None, text: str) -> Any:
 def capacity(
     captures: Captures,
     crowd: Annotated[int, _input("--crowd", "N", "How many users.")],
-    link: Annotated[str, _input("--link", "RATE", "Each way: 20M, 20Mbit/s, or 20000 in kbit/s.")],
-    link_up: Annotated[
+    link_kbps: Annotated[
+        str, _input("--link", "RATE", "Each way: 20M, 20Mbit/s, or 20000 in kbit/s.")
+    ],
+    link_up_kbps: Annotated[
         str | None, _input("--link-up", "RATE", "Away from the viewers, if that differs.")
     ] = None,
     arrival: Annotated[
@@ -60,8 +62,8 @@ def capacity(
         result = lludp.capacity(
             captures,
             crowd=crowd,
-            link_kbps=_kbps("--link", link),
-            link_up_kbps=None if link_up is None else _kbps("--link-up", link_up),
+            link_kbps=_kbps("--link", link_kbps),
+            link_up_kbps=None if link_up_kbps is None else _kbps("--link-up", link_up_kbps),
             arrival=arrival or (),
             all_tcp=all_tcp,
             threads=threads,
