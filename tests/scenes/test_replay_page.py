@@ -19,6 +19,13 @@ MARKERS = """() => [...document.querySelectorAll(".avatar:not([hidden])")].map((
     const { x, y } = marker.getBoundingClientRect(), { link, key } = marker.dataset;
     return [link, key, marker.classList.contains("ghost"), marker.title, x, y];
 })"""
+TINT = """() => {
+    const pen = new OffscreenCanvas(999, 999).getContext("2d");
+    pen.drawImage(document.querySelector("canvas"), 0, 0);
+    const { data } = pen.getImageData(300, 100, 99, 99);
+    const sum = (part) => data.filter((_, n) => n % 4 === part).reduce((a, b) => a + b);
+    return [sum(0) / 99 ** 2, sum(1) / 99 ** 2];
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -193,3 +200,25 @@ def test_text_stays_text_and_what_is_left_out_is_told(opened, monkeypatch):
     assert page.inner_text(".avatar span") == f"{MARKUP} Lab: {MARKUP}"
     assert page.locator("img").count() == 0
     assert "leaves out the 1 object that" in page.inner_text("#notes")
+
+
+def test_the_hall_turns_from_red_to_green_when_the_door_is_touched(opened, tmp_path):
+    (tmp_path / "rules.toml").write_text(
+        """zone = [{ name = "hall", min = [0, 0], max = [256, 256] }]
+        [[rule]]
+        name = "Knock first"
+        forbid = "enter"
+        zone = "hall"
+        unless_after = { event = "touch", object = "Door" }"""
+    )
+    page = opened(lludp.replay(SAMPLES / "tour.viewer.pcap", rules=tmp_path / "rules.toml"))
+
+    def seen(name, time_s):
+        page.select_option("#follow", label=name)
+        scrub(page, time_s)
+        red, green = page.evaluate(TINT)
+        return page.inner_text("#zones"), np.sign(round(green - red, -1))
+
+    assert seen("Bot03 Lab", 25) == ("✕ hall: may not enter", -1)
+    assert seen("Bot03 Lab", 35) == ("✓ hall: may enter", 1)
+    assert seen("Bot04 Lab", 35) == ("? hall: unknown", 0)  # others' touches are not sent here

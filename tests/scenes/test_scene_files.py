@@ -82,6 +82,8 @@ def test_a_mistake_names_the_file_and_the_key(tmp_path, monkeypatch, text, statu
         (["-o", "a.html", "--rate", "2"], "--rate is for"),
         (["-o", "a.gif", "--rate", "0"], "the rate must be"),
         (["-o", "a.glb", "--region", "Mars"], "no region 'Mars'"),
+        (["-o", "a.gif", "--rules", "r.toml"], "--rules is for a page"),
+        (["-o", "a.html", "--rules", "r.toml"], "r.toml: cannot read the rules file"),
         (["-o", "capture.gif"], "this is a capture"),
         (["s.toml", "-o", "a.html"], "one scene file"),
     ],

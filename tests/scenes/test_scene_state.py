@@ -1,5 +1,6 @@
 """`scene.at`: only what the capture supports, wherever and whenever the links put it."""
 
+import io
 import math
 from functools import cache
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from support import bodies
+from support import bodies, wire
 from support.paths import SAMPLES, shared
 from support.scenes import at, coarse, described, moved, viewer, world
 
@@ -155,3 +156,24 @@ def test_one_key_serves_every_link():
 def test_a_wrong_link_is_refused(wrong):
     with pytest.raises(lludp.OptionError, match=f"{next(iter(wrong))} must be"):
         Link(TOUR, **wrong)
+
+
+def test_objects_that_come_back_from_the_cache():
+    first, second = viewer(), viewer(1)
+    for number in (1, 2, 3):
+        at(first, 1, described(number, (100, 50, number)))
+    at(first, 2, bodies.kills(3))
+    at(first, 3, bodies.offers(3))
+    at(first, 4, wire.start_ping(1))
+    at(second, 7, bodies.offers(1))
+    late = [d._replace(time_s=d.time_s + 6) if d.time_s < 1 else d for d in second.datagrams]
+    second.datagrams[:] = late
+    second.up()
+    scene = lludp.replay(io.BytesIO(wire.pcap(sorted(first.datagrams + second.datagrams))))
+    assert [sorted(scene.at(t).z) for t in (1.5, 2.5, 3.5, 5, 7)] == [
+        [1, 2, 3],
+        [1, 2],
+        [1, 2, 3],
+        [],
+        [1],
+    ]

@@ -39,6 +39,10 @@ def replay(
         float | None,
         typer.Option("--rate", metavar="N", help="Play a GIF this many times as fast."),
     ] = None,
+    rules: Annotated[
+        str | None,
+        typer.Option("--rules", metavar="RULES.toml", help="Draw this file's zones on the page."),
+    ] = None,
     every: Every = 0.5,
     threads: Threads = None,
     *,
@@ -46,8 +50,12 @@ def replay(
 ) -> None:
     """Replay recordings on a map, above their throughput, loss, round trip and findings."""
     kind = _check_target(out, rate, options)
+    if rules is not None and kind != "page":
+        raise OptionError("--rules is for a page, where an avatar can be chosen")
     with progress_bar() as progress:
-        scene = lludp.replay(sources, every=every, threads=threads, progress=progress, **options)
+        scene = lludp.replay(
+            sources, rules=rules, every=every, threads=threads, progress=progress, **options
+        )
     try:
         if kind == "page":
             written = scene.write_html(out, region=region)

@@ -3,7 +3,7 @@
 from typing import Any, Unpack
 
 from lludp.api import Options
-from lludp.capture.parts import Source
+from lludp.capture.parts import Source, StrPath
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
 from lludp.scenes.layers import Loader
@@ -15,6 +15,7 @@ from lludp.worlds.result import World
 def replay(
     source: Source | World,
     *,
+    rules: StrPath | None = None,
     every: float = 0.5,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -22,9 +23,10 @@ def replay(
 ) -> Scene:
     """The scene of one capture, or that of a scene file, whose name ends in .toml.
 
-    The other arguments are those of `world`, and hold for every capture of the scene.
+    `rules` is a rules file, whose zones the page then draws. The other arguments are those
+    of `world`, and hold for every capture of the scene.
     """
-    loader = Loader(dict(options), every=every, threads=threads, progress=progress)
+    loader = Loader(dict(options), rules, every, threads=threads, progress=progress)
     files: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     scene = Scene.__new__(Scene)
     if not any(map(is_scene_file, files)):

@@ -24,8 +24,8 @@ from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import CLOCK_FROM_S, counted, printable
 
 MOST_OBJECT_STRETCHES = 500_000
-"""For each capture: about 4 MB of page. Avatars are never left out."""
-_SCRIPTS = ("scene.js", "map.js", "strips.js", "controls.js")
+"""For each capture: a few megabytes of page. Avatars are never left out."""
+_SCRIPTS = ("scene.js", "map.js", "zones.js", "strips.js", "controls.js")
 _COARSE, _NO_HEIGHT, _NO_HEADING = 1, 2, 4
 
 
@@ -97,6 +97,7 @@ def _recording(footage: Footage) -> dict[str, Any]:
             "that moved most. Replay a shorter span with --from and --to to see them."
         )
     names = list(user_names(world.report._columns("users")).values())
+    check = footage.check
     chat = world.chat[["time_s", "region", "id", "speaker", "text"]]
     events = world.events[["time_s", "region", "id", "name", "event", "target_name"]]
     return {
@@ -114,6 +115,8 @@ def _recording(footage: Footage) -> dict[str, Any]:
         "log": [
             row for each in (chat, events) for row in _lists(each[each.time_s >= footage.start_s])
         ],
+        "zones": _lists(check.zones.drop(columns="object_id")) if check else [],
+        "permissions": _lists(check.permissions.drop(columns="avatar")) if check else [],
         "series": network.series(world.report),
         "findings": network.findings(world.report),
     }

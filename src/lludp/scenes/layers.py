@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from lludp.api import settings_from, several
-from lludp.capture.parts import StrPath
+from lludp.capture.parts import StrPath, find_parts
 from lludp.errors import CaptureError, OptionError
 from lludp.output.files import typed_files
 from lludp.scenes.links import Link, Placement, is_scene_file
@@ -20,19 +20,22 @@ from lludp.worlds.api import world as read_world
 from lludp.worlds.result import World
 
 if TYPE_CHECKING:
+    from lludp.rules.result import RuleCheck
     from lludp.scenes.tracks import Tracks
 
 
 class Footage:
     """A world from `start_s` on."""
 
-    def __init__(self, world: World, start_s: float = 0.0) -> None:
-        self.world = world
+    def __init__(
+        self, world: World, start_s: float = 0.0, check: "RuleCheck | None" = None
+    ) -> None:
+        self.world, self.check = world, check
         capture = world.report.capture
         self.end_s = float(capture.end_s)
         self.start_s = min(float(max(start_s, capture.start_s)), self.end_s)
         self.name = PurePath(capture.files[0]).name
-        self.warnings = list(world.warnings)
+        self.warnings = list(dict.fromkeys([*world.warnings, *(check.warnings if check else ())]))
         if capture.start_s > 0:
             self.warnings.append(
                 f"This world begins at {capture.start_s:g} s, so it lacks the still objects that "
@@ -63,7 +66,9 @@ class Layer:
 
 
 class Loader:
-    def __init__(self, options: dict[str, Any], **reading: Any) -> None:
+    def __init__(
+        self, options: dict[str, Any], rules: StrPath | None, every: float, **reading: Any
+    ) -> None:
         self.anonymous = bool(options.get("anonymize"))
         if self.anonymous and options.get("key") is None:
             options = {**options, "key": secrets.token_hex()}  # the same stand-ins in every link
@@ -71,7 +76,8 @@ class Loader:
         # A world that starts late has no rows for the objects that were described before.
         self._options = {**options, **reading, "start": None}
         self._read: dict[object, Footage] = {}
-        self.inputs = typed_files(options)
+        self._rules, self._every = rules, every
+        self.inputs = typed_files(options) + ([rules] if rules else [])
 
     def layers(self, links: Sequence[Link]) -> list[Layer]:
         files = [self._entries(link) for link in links]
@@ -106,8 +112,11 @@ class Loader:
     def _follow(self, link: Link, entries: list[Entry] | None) -> list[Layer]:
         source: Any = link.source
         name = link.name
-        if self.anonymous and (isinstance(source, World) or hasattr(source, "_layers")):
-            raise OptionError("a World or a Scene is already read; to anonymize, link its captures")
+        is_read = isinstance(source, World) or hasattr(source, "_layers")
+        if is_read and (self.anonymous or self._rules is not None):
+            raise OptionError(
+                "a World or a Scene is already read; for anonymize or rules, link its captures"
+            )
         if entries:
             self.inputs.append(source)
             inner, name = self._of_entries(entries), name or self.title(source)
@@ -135,16 +144,26 @@ class Loader:
             self.inputs += typed_files(source.report._settings)
             self._read[key] = Footage(source)
         elif key not in self._read:
-            world = read_world(source, **self._options)
+            check = self._check(source)
+            world = read_world(source, every=self._every, **self._options)
             first = datetime.fromisoformat(world.report.capture.start or EPOCH.isoformat())
             first_ns = (first - EPOCH) // timedelta(microseconds=1) * 1000
             start_s = self._settings.window_ns(first_ns)[0] / SECOND_NS
-            footage = self._read[key] = Footage(world, start_s)
+            footage = self._read[key] = Footage(world, start_s, check)
             if start_s > footage.end_s:
                 footage.warnings.append(
                     f"The capture ends at {footage.end_s:g} s, before the start."
                 )
         return self._read[key]
+
+    def _check(self, source: Any) -> "RuleCheck | None":
+        if self._rules is None:
+            return None
+        if not all(part.can_reread for part in find_parts(source)):
+            raise OptionError("a replay with rules needs the capture as a file, not as a stream")
+        from lludp.rules.api import check_rules
+
+        return check_rules(self._rules, source, **self._options)
 
 
 def _named_apart(layers: list[Layer]) -> list[Layer]:

@@ -2,12 +2,12 @@
 
 import math
 import numbers
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from lludp.api import Options
+from lludp.capture.parts import StrPath
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
 from lludp.output.files import check_file, write_files
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Scene:
     """Links played together. docs/replay.md describes them.
 
-    The captures are read at once, each with `every` and the other options of `lludp.world`.
+    The captures are read at once, each with the arguments of `lludp.replay`.
     A link's `World` or `Scene` stays as it was read.
     """
 
@@ -29,6 +29,7 @@ class Scene:
         self,
         links: Iterable[Link],
         *,
+        rules: StrPath | None = None,
         every: float = 0.5,
         threads: int | None = None,
         progress: Progress | None = None,
@@ -37,7 +38,7 @@ class Scene:
         listed = list(links) if isinstance(links, Iterable) else []
         if not listed or not all(isinstance(link, Link) for link in listed):
             raise OptionError("a scene is made of a list of lludp.Link, with one at least")
-        loader = Loader(dict(options), every=every, threads=threads, progress=progress)
+        loader = Loader(dict(options), rules, every, threads=threads, progress=progress)
         self._adopt(loader.layers(listed), loader)
 
     def _adopt(self, layers: list[Layer], loader: Loader, title: str | None = None) -> None:
@@ -61,7 +62,7 @@ class Scene:
 
         return state_at(self._layers, float(time_s))
 
-    def write_html(self, file: str | os.PathLike[str], *, region: str | None = None) -> Path:
+    def write_html(self, file: StrPath, *, region: str | None = None) -> Path:
         """Write one page that works offline. It opens on `region`, or on the busiest."""
         from lludp.scenes.html_page import page_html
 
@@ -69,7 +70,7 @@ class Scene:
         return self._write(file, page_html(self._layers, self._title, region).encode())
 
     def write_gif(
-        self, file: str | os.PathLike[str], *, region: str | None = None, rate: float | None = None
+        self, file: StrPath, *, region: str | None = None, rate: float | None = None
     ) -> Path:
         """Write an animated map of `region`, or of the busiest few side by side.
 
@@ -81,7 +82,7 @@ class Scene:
         check_file(file, self._inputs)
         return self._write(file, gif_bytes(self._layers, region, rate))
 
-    def write_gltf(self, file: str | os.PathLike[str], *, region: str | None = None) -> Path:
+    def write_gltf(self, file: StrPath, *, region: str | None = None) -> Path:
         """Write animated boxes as glTF 2.0, of `region` or of all. A .glb file is binary."""
         from lludp.scenes.gltf import gltf_bytes
 
@@ -89,7 +90,7 @@ class Scene:
         binary = Path(file).suffix.lower() == ".glb"
         return self._write(file, gltf_bytes(self._layers, region, binary))
 
-    def _write(self, file: str | os.PathLike[str], content: bytes) -> Path:
+    def _write(self, file: StrPath, content: bytes) -> Path:
         path = Path(file)
         return write_files(path.parent, {path.name: content}, self._inputs)[0]
 

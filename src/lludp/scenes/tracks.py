@@ -21,6 +21,7 @@ SLACK_M, SLACK_SPEED = 1.0, 1.5
 _FURTHEST_M = 1e6  # no region is a hundredth as wide
 _LAST_MOMENT_S = 0.002  # so that the last packet's own time is inside a stretch
 _DEEPEST_CHAIN = 8
+_ROWS_AT_ONCE = 250_000
 _WHO = ["entity", "region"]
 _COLUMNS = [*_WHO, "start_s", "end_s", *POSITION, *TARGET, *ROTATION, "coarse"]
 
@@ -33,10 +34,16 @@ class Tracks:
         snapshots = _load(world, "snapshots", [*names, "coarse"], lambda rows: rows)
         updates = _load(world, "updates", [*names, "form", "kind", "vx", "vy", "vz"], _with_speed)
         watched = _Watched(world)
-        moving = _moving(snapshots, updates, watched, world._record["settings"]["every"])
-        still = _still(updates, snapshots.groupby("entity").time_s.min(), watched)
-        rows = pd.concat([moving[_COLUMNS], still[_COLUMNS]], ignore_index=True)
-        rows = _joined(rows[rows.end_s > rows.start_s].sort_values([*_WHO, "start_s"]))
+        moments = np.append(np.unique(snapshots.time_s), np.inf)
+        every_s, count = world._record["settings"]["every"], len(snapshots) // _ROWS_AT_ONCE + 1
+        last_seen_s = world.entities.set_index("entity").last_seen_s
+        parts = [_still(updates, snapshots.groupby("entity").time_s.min(), last_seen_s, watched)]
+        for part in range(count):
+            own = snapshots[snapshots.entity % count == part]
+            parts.append(_joined(_moving(own, moments, every_s, updates, watched)))
+        del snapshots
+        rows = pd.concat([parts.pop()[_COLUMNS] for _ in range(count + 1)], ignore_index=True)
+        rows = rows.sort_values([*_WHO, "start_s"], ignore_index=True)
         first = starts_of_runs(rows.entity.to_numpy(), rows.region.cat.codes.to_numpy())
         known = world.entities[["entity", "id", "kind", "name", *SIZE]]
         self.things = rows.loc[first, _WHO].merge(known, on="entity", how="left")
@@ -93,9 +100,17 @@ class _Watched:
         self._spans = rows.groupby(span).agg({"code": "first", "start_s": "min", "end_s": "max"})
         self._end_s = world.report.capture.end_s
 
+    def _codes(self, rows: pd.DataFrame) -> Array:
+        return self._names.get_indexer(rows.region.cat.categories)[rows.region.cat.codes.to_numpy()]
+
+    def revisits(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each row again, at the start of every later span up to its `last_seen_s`."""
+        again = rows.assign(code=self._codes(rows)).merge(self._spans[["code", "start_s"]])
+        again = again[(again.time_s < again.start_s) & (again.start_s <= again.last_seen_s)]
+        return again.assign(time_s=again.start_s)[list(rows)]
+
     def until(self, rows: pd.DataFrame) -> Array:
-        code = self._names.get_indexer(rows.region.cat.categories)[rows.region.cat.codes.to_numpy()]
-        spans, time_s = self._spans, rows.time_s.to_numpy()
+        code, spans, time_s = self._codes(rows), self._spans, rows.time_s.to_numpy()
         span = latest(spans.code.to_numpy(), spans.start_s.to_numpy(), code, time_s + 1e-6)
         return np.fmin(take(spans.end_s.to_numpy(), span), self._end_s) + _LAST_MOMENT_S
 
@@ -107,10 +122,13 @@ def _placed(rows: pd.DataFrame) -> Array:
 
 
 def _moving(
-    snapshots: pd.DataFrame, updates: pd.DataFrame, watched: _Watched, every_s: float
+    snapshots: pd.DataFrame,
+    moments: Array,
+    every_s: float,
+    updates: pd.DataFrame,
+    watched: _Watched,
 ) -> pd.DataFrame:
     """A snapshot lists all that move, so a row lasts until the next one is taken or is due."""
-    moments = np.append(np.unique(snapshots.time_s), np.inf)
     rows = snapshots[_placed(snapshots)].sort_values([*_WHO, "time_s"], ignore_index=True)
     time_s, here = rows.time_s.to_numpy(), rows[POSITION].to_numpy()
     due_s = (np.floor(time_s / every_s + 1e-9) + 1) * every_s
@@ -139,7 +157,7 @@ def _moving(
         & (np.linalg.norm(after(here) - here, axis=1) <= reach_m)
     )
     rows[TARGET] = np.where(glides[:, None], after(here), here)
-    return rows.assign(start_s=time_s, end_s=end_s)
+    return rows.assign(start_s=time_s, end_s=end_s)[end_s > time_s]
 
 
 def _key(rows: pd.DataFrame) -> Array:
@@ -148,10 +166,15 @@ def _key(rows: pd.DataFrame) -> Array:
 
 
 def _still(
-    updates: pd.DataFrame, moves_from: "pd.Series[float]", watched: _Watched
+    updates: pd.DataFrame,
+    moves_from: "pd.Series[float]",
+    last_seen_s: "pd.Series[float]",
+    watched: _Watched,
 ) -> pd.DataFrame:
     """Objects are where their descriptions put them, until the snapshots take over."""
     rows = updates[(updates.kind != "avatar") & (updates.form != "terse")]
+    rows = rows.assign(last_seen_s=rows.entity.map(last_seen_s))
+    rows = pd.concat([rows, *_cache_hits(rows[~rows.entity.isin(moves_from.index)], watched)])
     rows = rows.sort_values(["entity", "time_s"], kind="stable", ignore_index=True)
     end_s = np.fmin(rows.groupby("entity").time_s.shift(-1), rows.entity.map(moves_from))
     rows = rows.assign(start_s=rows.time_s, end_s=np.fmin(end_s, watched.until(rows)), coarse=False)
@@ -161,6 +184,19 @@ def _still(
     while len(levels[-1]) and len(levels) < _DEEPEST_CHAIN:
         levels.append(_carried(children, levels[-1]))
     return pd.concat(levels)
+
+
+def _cache_hits(rows: pd.DataFrame, watched: _Watched) -> list[pd.DataFrame]:
+    """An object that comes back from the viewer's cache has no update, only a later last sight."""
+    last = rows.drop_duplicates("entity", keep="last")
+    killed = last.entity[last.form == "kill"]
+    back = last.entity[(last.form == "kill") & (last.last_seen_s > last.time_s)]
+    known = rows[rows.form != "kill"].drop_duplicates("entity", keep="last")
+    returned = known[known.entity.isin(back)]
+    return [
+        watched.revisits(known[~known.entity.isin(killed)]),
+        returned.assign(time_s=returned.last_seen_s),
+    ]
 
 
 def _carried(children: pd.DataFrame, parents: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-// The map: grid, objects, zones and trails on a canvas, and avatars as elements above it.
+// The map: grid, objects and trails on a canvas, and avatars as elements above it.
 
 const TRAIL_S = 30, SAYING_S = 6, LEAST_SPAN_M = 40;
 const GRID_PX = 70, LABEL_PX = 16, LETTER_PX = 7, LONGEST_LABEL_PX = 280;
@@ -169,6 +169,7 @@ function drawMap(everyone, recent) {
   pen.clearRect(0, 0, camera.width, camera.height);
   pen.font = "11px system-ui, sans-serif";
   drawGrid();
+  drawZones();
   const objects = shownLinks().reduce((count, link) => count + drawObjects(link), 0);
   avatars.forEach(drawTrail);
   placeAvatars(avatars, recent);

@@ -1,4 +1,4 @@
-// The scene's data, and where things are at a time. The four scripts are joined into one module.
+// The scene's data, and where things are at a time. The scripts are joined into one module.
 // Text from a capture only ever becomes a text node.
 
 const COARSE = 1, NO_HEIGHT = 2, NO_HEADING = 4;
