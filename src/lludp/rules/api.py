@@ -143,8 +143,10 @@ def _hindsight(parts: list[Part], v: View, progress: Progress | None) -> Known:
         known.chosen = set(v.counts.circuits["first_frame"][v.chosen].tolist())
         others = v.counts.circuits["agent"][~v.chosen]
         known.left_out = {int.from_bytes(agent.tobytes()) for agent in others}
-    for _ in Follower(parts, settings, (), known, progress, keep=False, names_only=True):
+    follower = Follower(parts, settings, (), known, progress, keep=False, names_only=True)
+    for _ in follower:
         pass
+    known.ids = follower.ids()
     return known
 
 

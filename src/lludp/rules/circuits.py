@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-from lludp.metrics.counts import DOWN, UP
-
 _FILLED_WITHIN = 256  # holes; a packet that comes later than so many others fills none
 
 
@@ -35,6 +33,14 @@ class Circuit:
     """By direction, as `holes` is."""
     holes: tuple[list[Hole], list[Hole]] = field(default_factory=lambda: ([], []))
 
+    def miss(self, direction: int, hole: Hole) -> None:
+        """Cut packets have no numbers to wait for, and share a hole with those just before."""
+        holes = self.holes[direction]
+        if holes and not (hole.numbers or holes[-1].numbers) and hole.start - holes[-1].end < 1:
+            holes[-1].end = hole.end
+        else:
+            holes.append(hole)
+
     def fill(self, direction: int, number: int) -> None:
         holes = self.holes[direction]
         for place in reversed(range(len(holes))[-_FILLED_WITHIN:]):
@@ -44,6 +50,6 @@ class Circuit:
                     del holes[place]
                 return
 
-    def forget_old_holes(self) -> None:
-        for direction in (DOWN, UP):
-            del self.holes[direction][:-_FILLED_WITHIN]
+    def forget_holes(self) -> None:
+        for holes in self.holes:
+            holes.clear()

@@ -35,7 +35,7 @@ class Deed(NamedTuple):
 class Evidence:
     def __init__(self, follower: Follower) -> None:
         self.follower, self.names = follower, follower.known.names
-        self.ids = follower.seen_ids() | self.names.keys()
+        self.ids = {*follower.known.ids, *self.names}
         self._spans: dict[tuple[int, str, str | None], list[Span]] = defaultdict(list)
         self.lives: dict[int, tuple[float, float]] = {}
         """From when to when the capture tells of each avatar."""

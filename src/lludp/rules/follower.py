@@ -50,6 +50,7 @@ class Known:
     """What is known of a capture. Reading a file beforehand fills this in from the start."""
 
     names: dict[int, str] = field(default_factory=dict)
+    ids: list[int] = field(default_factory=list)
     regions: dict[str, str] = field(default_factory=dict)
     """Names by the simulator's endpoint."""
     chosen: set[int] | None = None
@@ -95,7 +96,7 @@ class Follower:
         self.tracks = Tracks(zones, self._entity, self._targets, self.region_name, keep)
         self.circuits: dict[int, Circuit] = {}
         self.sims: list[str] = []
-        self.entities: dict[int, Entity] = {}
+        self._entities: dict[int, Entity] = {}
         self.now = 0.0
         self.cut_packets = self.masked_lines = 0
         self._viewers: list[Circuit] = []
@@ -126,8 +127,6 @@ class Follower:
             if over:
                 break
         self.tracks.finish()
-        for thing in self.entities:
-            self._entity(thing)
         yield from self._due_events()
 
     @property
@@ -139,10 +138,9 @@ class Follower:
     def malformed(self) -> int:
         return self._world.malformed + self._chat.malformed
 
-    def seen_ids(self) -> set[int]:
-        return {
-            high << 64 | low for high, low in self._world.things()[["id_high", "id_low"]].tolist()
-        }
+    def ids(self) -> list[int]:
+        """Of every avatar and object, in the engine's order, which is the same on every pass."""
+        return [self._world.thing(thing)[0] for thing in range(len(self._world.things()))]
 
     def region_name(self, region: int) -> str:
         return self.known.regions.get(self.sims[region], self.sims[region])
@@ -158,11 +156,12 @@ class Follower:
         return [event for event in events if event.time >= self.start]
 
     def _entity(self, thing: int) -> Entity:
-        entity = self.entities.get(thing)
+        entity = self._entities.get(thing)
         if entity is None:
-            entity = self.entities[thing] = Entity(thing, *self._world.thing(thing)[:2])
-        elif not entity.id:
-            entity.id = self._world.thing(thing)[0]
+            entity = self._entities[thing] = Entity(thing, *self._world.thing(thing)[:2])
+        if not entity.id:
+            told = self.known.ids[thing : thing + 1]
+            entity.id = told[0] if told else self._world.thing(thing)[0]
         return entity
 
     def _targets(self, thing: int) -> list[Entity]:
@@ -251,40 +250,42 @@ class Follower:
 
     def _find_holes(self, packets: Rows, numbers: Array, jumps: Array) -> list[_Step]:
         steps: list[_Step] = []
-        message = packets["message"]
+        message, times = packets["message"], packets["time"]
         # A cut AgentUpdate hides nothing that rules are about.
         telling = self._rounds.wanted[message] & ~self._with_secrets[message] | (message == 0)
         cut = (packets["cut"] != 0) & telling
         self.cut_packets += int(np.count_nonzero(cut))
-        facts = packets[["time", "circuit", "direction"]]
-        for place in np.flatnonzero(cut | (jumps > 1) | (jumps < 0)).tolist():
-            time_ns, viewer, direction = facts[place].tolist()
-            circuit, number, jump = self._viewers[viewer], int(numbers[place]), int(jumps[place])
-            time, holes = time_ns / SECOND_NS, circuit.holes[direction]
-            alike = (
-                facts[:place][["circuit", "direction"]] == facts[["circuit", "direction"]][place]
-            )
-            before_ns = packets["time"][:place][alike].max(initial=-1)
-            since = before_ns / SECOND_NS if before_ns >= 0 else circuit.last[direction]
+        streams = 2 * packets["circuit"].astype(np.int64) + packets["direction"]
+        order = np.argsort(streams, kind="stable")
+        firsts = starts_of_runs(streams[order])
+        before = np.empty_like(times)
+        before[order] = np.where(firsts, -1, np.roll(times[order], 1))
+        odd = cut | (jumps > 1) | (jumps < 0)
+        for time_ns, before_ns, stream, number, jump, is_cut in zip(
+            *(each[odd].tolist() for each in (times, before, streams, numbers, jumps, cut)),
+            strict=True,
+        ):
+            circuit, direction = self._viewers[stream // 2], stream % 2
+            time = since = time_ns / SECOND_NS
             if jump < 0:
                 circuit.fill(direction, number)
             elif jump > 1:
-                holes.append(Hole(since, time, range(number - jump + 1, number), jump - 1))
-            if cut[place]:
-                holes.append(Hole(time, time))
-            if direction == DOWN and (cut[place] or jump > _BLINDING_PACKETS):
-                since = time if jump <= 1 else since
+                since = before_ns / SECOND_NS if before_ns >= 0 else circuit.last[direction]
+                circuit.miss(
+                    direction, Hole(since, time, range(number - jump + 1, number), jump - 1)
+                )
+            if is_cut:
+                circuit.miss(direction, Hole(time, time))
+            if direction == DOWN and (is_cut or jump > _BLINDING_PACKETS):
                 steps.append((time_ns, 0, partial(self.tracks.miss, since, circuit.region)))
-            if not self._keep:
-                circuit.forget_old_holes()
-        streams = 2 * packets["circuit"].astype(np.int64) + packets["direction"]
-        for stream, time_ns in dict(
-            zip(streams.tolist(), facts["time"].tolist(), strict=True)
-        ).items():
+        lasts = order[np.roll(firsts, -1)]
+        for stream, time_ns in zip(streams[lasts].tolist(), times[lasts].tolist(), strict=True):
             circuit = self._viewers[stream // 2]
             circuit.last[stream % 2] = time_ns / SECOND_NS
             if stream % 2 == DOWN and not circuit.closed:
                 circuit.ends_at = circuit.last[DOWN] + _SILENCE_S
+            if not self._keep:
+                circuit.forget_holes()
         return steps
 
     def _read(self, contents: Contents, numbers: Array) -> list[_Step]:

@@ -128,7 +128,7 @@ class Judge:
         return False if listed is False or exempt else None if None in (listed, exempt) else True
 
     def _case(self, avatar: int, deed: Deed) -> Case | None:
-        span, region = deed.span, deed.span.avatar.region
+        region, frame = deed.span.avatar.region, deed.frame
         seen = deed.witnessed or self._evidence.just_arrived(avatar, deed.time)
         verdict, reason = self._verdict(avatar, deed.earliest, deed.time, seen, region)
         if verdict == ALLOWED:
@@ -140,9 +140,10 @@ class Judge:
             others = self._crowds[region, None][0].starts
             close = bisect_right(others, deed.time) - bisect_right(others, deed.earliest - SLACK_S)
             if not seen or close > 1:
-                avatar, told = 0, f"{reason}; the capture does not show who came last"
+                avatar, frame = 0, None
+                told = f"{reason}; the capture does not show who came last"
         time = max(deed.time, self._evidence.follower.start)
-        return Case(self.rule, verdict, told, time, avatar, span.avatar.region, deed.frame)
+        return Case(self.rule, verdict, told, time, avatar, region, frame)
 
     def _verdict(
         self, avatar: int, earliest: float, time: float, seen: bool, region: int | None = None
@@ -186,7 +187,7 @@ class Judge:
         if doubt:
             return UNKNOWN, f"it may have {self._described(act)} before: {doubt}"
         span = "since it arrived" if within_s == math.inf else f"in the last {within_s:g} s"
-        return FORBIDDEN, f"it had not {self._described(act)} {span}"
+        return FORBIDDEN, f"it had not {self._described(act, 'anything')} {span}"
 
     def _count_crowds(self, zone: Zone) -> None:
         found: dict[tuple[int, int | None], tuple[list[tuple[float, float]], ...]]
@@ -217,8 +218,10 @@ class Judge:
             return UNKNOWN, f"from {sure} to {perhaps} were inside, and the limit is {most}"
         return ALLOWED, ""
 
-    def _described(self, act: Act) -> str:
-        target = act.object and self._naming.typed("object", act.object)
+    def _described(self, act: Act, whatever: str = "something") -> str:
+        target = whatever if act.event == "touch" else None
+        if act.object:
+            target = self._naming.typed("object", act.object)
         return _phrase(_WORDS[act.event][0], act, target).replace("flew", "flown", 1)
 
     def _told(self, deed: Deed, act: Act) -> str:
@@ -246,8 +249,8 @@ def _no_object(named: Named, naming: Naming, which: str = "") -> str:
 
 def _phrase(verb: str, act: Act, target: str | None) -> str:
     words = [verb]
-    if target or act.event == "touch":
-        words.append(f"{'on ' * (act.event == 'sit')}{target or 'something'}")
+    if target:
+        words.append(f"{'on ' * (act.event == 'sit')}{target}")
     if act.zone:
         words.append(f'{"in " * (act.event != "enter")}"{act.zone.name}"')
     return " ".join(words)

@@ -200,6 +200,8 @@ class Tracks:
             self._step(track, time, row.position, self._centres, seat_drift, None)
             track.reported = row.position
             return
+        if "sit" in track.spans and track.spans["sit"].targets:
+            self._switch(track, "sit", False, time, witnessed=False)
         drift = math.dist(row.position, track.reported or row.position)
         if not track.guesses and drift <= _STILL_M:
             self._step(track, time, row.position, self._centres, drift, None)
