@@ -1,6 +1,7 @@
 """--anonymize on reports and exports: nothing private is left, and no figure changes."""
 
 import base64
+import gzip
 import ipaddress
 import json
 import pickle
@@ -54,8 +55,10 @@ def text_of(path):
         with zipfile.ZipFile(path) as archive:
             return "".join(archive.read(name).decode("latin-1") for name in archive.namelist())
     text = path.read_text("latin-1")
-    images = re.findall(r"base64,([\w+/=]+)", text)
-    return text + "".join(base64.b64decode(image).decode("latin-1") for image in images)
+    for encoded in re.findall(r'(?:base64,|type="text/plain">)([\w+/=]+)', text):
+        data = base64.b64decode(encoded)
+        text += (gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data).decode("latin-1")
+    return text
 
 
 def leaks(secrets, *texts, folder=None):
@@ -115,6 +118,7 @@ def test_ids_are_distinct_uuids_without_a_zero_byte():
         ("rules", RULES, TOUR, "--json", "--out", "OUT"),
         ("replay", TOUR, "-o", "OUT/scene.html"),
         ("replay", TOUR, "-o", "OUT/scene.gltf"),
+        ("capacity", TOUR, "--crowd", 3, "--link", "1M", "--json", "--out", "OUT"),
         ("simulate", LOSSY, "--json", "--duration", 10),
     ],
     ids=lambda arguments: arguments[0],
@@ -125,11 +129,14 @@ def test_no_output_holds_a_secret(arguments, out):
     assert leaks(secrets_of("tour", "lossy", "blocked"), result.output, folder=out) == set()
 
 
-@pytest.mark.parametrize("format", ["xlsx", "parquet"])
+@pytest.mark.parametrize("format", ["xlsx", "parquet", "html"])
 def test_the_search_finds_what_is_not_anonymised(format, out):
-    lludp.analyze(LOSSY, end=2).export(out, format)
-    (out / "manifest.json").unlink()
-    assert {"10.77.0.1", "sample_pcaps"} < leaks(secrets_of("lossy"), folder=out)
+    if format == "html":
+        lludp.replay(TOUR, end=10).write_html(out / "scene.html")
+    else:
+        lludp.analyze(TOUR, end=10).export(out, format)
+        (out / "manifest.json").unlink()
+    assert {"Quiet Isle", "Bot03 Lab"} < leaks(secrets_of("tour"), folder=out)
 
 
 @pytest.mark.parametrize(
