@@ -130,7 +130,7 @@ def test_a_spoiled_capture_accuses_no_one_anew(tmp_path):
         + '[[rule]]\nname = "a"\nforbid = "fly"\nzone = "hall"\n'
         + '[[rule]]\nname = "b"\nforbid = "chat"\nzone = "hall"\n'
         + '[[rule]]\nname = "c"\nforbid = "fly"\nunless_after = { event = "chat" }\n'
-        + '[[rule]]\nname = "d"\nforbid = "sit"\nunless_after = { event = "enter", zone = "hall" }\n'
+        + '[[rule]]\nname = "d"\nforbid = "sit"\nunless_after = {event = "enter", zone = "hall"}\n'
         + '[[rule]]\nname = "e"\nforbid = "fly"\nunless_after = { event = "touch" }\n'
         + '[[rule]]\nname = "f"\nzone = "hall"\nat_most = 2\n'
         + '[[rule]]\nname = "g"\nzone = "island"\nat_most = 3\n'

@@ -131,6 +131,17 @@ def test_a_gap_that_a_resend_fills_hides_nothing(check):
     assert verdicts(check(TICKET, v)) == [["Ada", "violation"]]
 
 
+@pytest.mark.parametrize(("logs_out", "verdict"), [(True, "violation"), (False, "unknown")])
+def test_a_circuit_that_vanishes_may_have_gone_on_unseen(check, logs_out, verdict):
+    v = Visit()
+    v.at(9, wire.logout_request() if logs_out else wire.agent_update(), "up")
+    v.script.now = 60
+    v.script.open().down(arrived(OUTSIDE))
+    v.meet(61, ADA, OUTSIDE, b"Ada", wire.AGENT)
+    v.go(70, INSIDE)
+    assert verdicts(check(TICKET, v)) == [["Ada", verdict]]
+
+
 def test_a_late_start_does_not_matter_beyond_within_s(check):
     v = Visit(opened=False)
     v.go(20, INSIDE)
@@ -200,6 +211,8 @@ def test_flying_counts_only_inside_and_only_for_those_bound(check):
     mistyped = check(NO_FLYING + 'avatars = "Adda"', v)
     assert verdicts(mistyped) == [["-", "unknown"]] and '"Adda"' in mistyped.warnings[-1]
     assert check(NO_FLYING, v, start=17).violations.time_s.tolist() == [17]
+    too_late = check(NO_FLYING, v, start=900)
+    assert verdicts(too_late) == [["-", "unknown"]] and too_late.zones.empty
 
 
 def test_an_avatar_without_a_name_may_be_exempt(check):

@@ -199,6 +199,11 @@ class Evidence:
             return reason
         if avatar in self.follower.known.left_out:
             return "some of its circuits are left out"
+        for later in own:
+            before = [each for each in own if each.start < later.start]
+            last = max(before, key=lambda each: max(each.last), default=None)
+            if last and not last.closed and later.start > max(since, max(last.last) + _QUIET_S):
+                return "its traffic broke off for a while"
         whole = all(each.opened for each in own) and any(c.arrival <= time + SLACK_S for c in own)
         if whole or any(each.start <= since for each in own):
             return None

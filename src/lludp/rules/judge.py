@@ -73,8 +73,8 @@ class Judge:
     def cases(self) -> Iterator[Case]:
         rule, start = self.rule, self._evidence.follower.start
         strangers = list(self._strangers(rule.avatars))
-        if not self._evidence.lives:
-            yield Case(rule, UNKNOWN, "not checked: the capture shows no avatar")
+        if not any(last >= start for _, last in self._evidence.lives.values()):
+            yield Case(rule, UNKNOWN, "not checked: no avatar was seen")
         elif self._lacking or (strangers and len(strangers) == len(rule.avatars)):
             yield Case(rule, UNKNOWN, f"not checked: {self._lacking or strangers[0]}")
         else:

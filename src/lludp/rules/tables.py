@@ -66,7 +66,7 @@ def _violation(case: Case, naming: Naming) -> dict[str, Any]:
 
 def _places(zone: Zone, e: Evidence, naming: Naming) -> Iterator[dict[str, Any]]:
     start, end = e.follower.start, e.follower.now
-    for region in e.regions(zone) if zone.object is None else ():
+    for region in e.regions(zone) if zone.object is None and start <= end else ():
         corners = [side if math.isfinite(side) else None for side in (*zone.low, *zone.high)]
         yield {
             "zone": zone.name,
@@ -77,7 +77,7 @@ def _places(zone: Zone, e: Evidence, naming: Naming) -> Iterator[dict[str, Any]]
             **dict(zip(_SHAPE, corners, strict=False)),
         }
     for place in e.follower.tracks.places:
-        if place.zone is zone and place.end > start:
+        if place.zone is zone and min(place.end, end) > start:
             yield {
                 "zone": zone.name,
                 "region": naming.region(place.object.region),
