@@ -177,3 +177,11 @@ def test_objects_that_come_back_from_the_cache():
         [],
         [1],
     ]
+
+
+def test_an_avatar_that_is_described_late_is_there_once():
+    s = viewer()
+    at(s, 1, coarse({bodies.object_id(1): (100, 50, 5)}))
+    at(s, 1, moved(1, (100.5, 50, 20), avatar=True))
+    at(s, 5, described(1, (100.5, 50, 20), avatar=True))
+    assert place(lludp.replay(world(s)), 3.2) == [100.5, 50, 20]

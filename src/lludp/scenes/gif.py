@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,23 @@ from lludp.figures.style import FAINT, GRID, INK, SERIES_COLOURS
 from lludp.metrics.groups import Array
 from lludp.scenes.layers import Layer
 from lludp.scenes.links import check_rate
-from lludp.scenes.state import footprints, regions_of, span_of, stretches_of
+from lludp.scenes.state import (
+    LEAST_SPAN_M,
+    OBJECT_COLOURS,
+    TRAIL_S,
+    footprints,
+    link_colour,
+    regions_of,
+    span_of,
+    stretches_of,
+)
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import CLOCK_FROM_S, clock, printable
 
 USUAL_S, FRAME_MS, MOST_FRAMES, MOST_PANELS = 30, 100, 300, 3
 _LONGEST_FRAME_MS = 655_350  # what the format can hold
 _SIDE, _BAR, _LINE = 480, 34, 16  # in pixels
-_TRAIL_S, _LEAST_SPAN_M, _LONGEST_NAME = 30, 40, 32
-_OBJECT_COLOURS = {"tree": "#a9c6a4", "grass": "#d3e2bc"}
-_PRIM, _PALE = "#bfbfc6", 0.45
+_LONGEST_NAME = 32
 _CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
 
 
@@ -46,16 +54,15 @@ def gif_bytes(layers: Sequence[Layer], region: str | None, rate: float | None) -
     return file.getvalue()
 
 
-def _colour(place: int, share: float = 1) -> tuple[int, ...]:
-    """Of a link, thinned with white."""
-    full = ImageColor.getrgb(SERIES_COLOURS[place % len(SERIES_COLOURS)])
-    return tuple(round(255 - share * (255 - part)) for part in full)
+@cache
+def _pale(colour: str) -> tuple[int, ...]:
+    return tuple((255 + part) // 2 for part in ImageColor.getrgb(colour))
 
 
 def _palette() -> Image.Image:
     """One for all frames, so that only what changes is stored."""
-    colours = [_colour(n, share) for n in range(len(SERIES_COLOURS)) for share in (1, _PALE)]
-    colours += map(ImageColor.getrgb, (_PRIM, GRID, *_OBJECT_COLOURS.values()))
+    colours = [_pale(colour) for colour in (*SERIES_COLOURS, *OBJECT_COLOURS.values())]
+    colours += map(ImageColor.getrgb, (*SERIES_COLOURS, GRID))
     colours += [(grey,) * 3 for grey in range(0, 256, 17)]
     palette = Image.new("P", (1, 1))
     palette.putpalette([part for colour in colours for part in colour])
@@ -95,7 +102,8 @@ def _frames(
 
 
 def _dot(pen: ImageDraw.ImageDraw, x: float, y: float, place: int, ghost: bool) -> None:
-    pen.ellipse((x - 5, y - 5, x + 5, y + 5), None if ghost else _colour(place), _colour(place), 2)
+    colour, r = link_colour(place), 7 if ghost else 5
+    pen.ellipse((x - r, y - r, x + r, y + r), None if ghost else colour, colour, 2)
 
 
 class _Panel:
@@ -108,7 +116,7 @@ class _Panel:
         if not len(points):
             points = np.concatenate([part.here for part in self._parts])
         low, high = points.min(axis=0), points.max(axis=0)
-        least_m = _LEAST_SPAN_M * min(layer.place.scale for layer in layers)
+        least_m = LEAST_SPAN_M * min(layer.place.scale for layer in layers)
         self._middle, self._span_m = (low + high) / 2, max(1.3 * (high - low).max(), least_m)
 
     def _pixels(self, points: Array) -> Array:
@@ -131,10 +139,10 @@ class _Panel:
         labels: list[tuple[float, float, float]] = []
         for place, part in enumerate(self._parts):
             ghost = part.layer.place.ghost
-            rows = np.flatnonzero(part.avatar & part.during(time_s - _TRAIL_S, time_s))
-            way = [self._pixels(part.points(rows, t)) for t in (time_s - _TRAIL_S, time_s)]
+            rows = np.flatnonzero(part.avatar & part.during(time_s - TRAIL_S, time_s))
+            way = [self._pixels(part.points(rows, t)) for t in (time_s - TRAIL_S, time_s)]
             for piece in np.hstack(way).tolist():
-                pen.line(piece, _colour(place, _PALE), 1 if ghost else 2)
+                pen.line(piece, _pale(link_colour(place)), 1 if ghost else 2)
             rows = np.flatnonzero(part.avatar & part.during(time_s, time_s))
             for (x, y), name in zip(
                 self._pixels(part.points(rows, time_s)).tolist(), part.names[rows], strict=True
@@ -153,14 +161,14 @@ class _Panel:
         rows = np.flatnonzero(~part.avatar & part.during(time_s, time_s))
         corners = self._pixels(part.points(rows, time_s)[:, None] + part.corners[rows])
         seen = ((corners.max(axis=1) > 0) & (corners.min(axis=1) < _SIDE)).all(axis=1)
-        pale = _colour(place, _PALE)
+        pale = _pale(link_colour(place))
         for shape, kind in zip(
             corners[seen].reshape(-1, 8).tolist(), part.kinds[rows[seen]], strict=True
         ):
             if part.layer.place.ghost:
                 pen.polygon(shape, outline=pale)
             else:
-                pen.polygon(shape, _OBJECT_COLOURS.get(kind, _PRIM))
+                pen.polygon(shape, _pale(OBJECT_COLOURS[kind]))
 
 
 class _Part:

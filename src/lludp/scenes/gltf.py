@@ -15,18 +15,16 @@ import orjson
 from matplotlib.colors import to_rgb
 
 from lludp._version import __version__
-from lludp.figures.style import SERIES_COLOURS
 from lludp.metrics.groups import Array, starts_of_runs
 from lludp.scenes.layers import Layer
-from lludp.scenes.state import boxes, regions_of, span_of, stretches_of
+from lludp.scenes.state import OBJECT_COLOURS, boxes, link_colour, regions_of, span_of, stretches_of
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import printable
 
 _Z_UP = [-(0.5**0.5), 0.0, 0.0, 0.5**0.5]  # glTF's y is up, and its -z is north
 _FLOAT, _VERTICES = 5126, 34962
 _TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
-_OBJECT_COLOURS = {"tree": "#6fa06a", "grass": "#b5cf8f"}
-_PRIM, _GHOST_ALPHA, _GAMMA = "#8d8d99", 0.35, 2.2
+_GHOST_ALPHA, _GAMMA = 0.35, 2.2
 
 
 def gltf_bytes(layers: Sequence[Layer], region: str | None, binary: bool) -> bytes:
@@ -68,9 +66,7 @@ class _Model:
             things.iloc[thing[firsts]].fillna({"name": "", "id": ""}).to_dict("records"),
             strict=True,
         ):
-            colour = _OBJECT_COLOURS.get(row["kind"], _PRIM)
-            if row["kind"] == "avatar":
-                colour = SERIES_COLOURS[place % len(SERIES_COLOURS)]
+            colour = OBJECT_COLOURS.get(row["kind"], link_colour(place))
             node = self.add(
                 "nodes",
                 name=printable(row["name"]) or f"{row['kind']} {row['entity']}",

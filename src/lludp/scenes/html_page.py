@@ -15,11 +15,20 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
 from lludp._version import __version__
-from lludp.figures.style import SERIES_COLOURS
 from lludp.output.page.grids import user_names
+from lludp.output.page.stories import Stories
 from lludp.scenes import network
 from lludp.scenes.layers import Footage, Layer
-from lludp.scenes.state import footprints, regions_of, span_of, stretches_of
+from lludp.scenes.state import (
+    LEAST_SPAN_M,
+    OBJECT_COLOURS,
+    TRAIL_S,
+    footprints,
+    link_colour,
+    regions_of,
+    span_of,
+    stretches_of,
+)
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import CLOCK_FROM_S, counted, printable
 
@@ -41,11 +50,18 @@ def page_html(layers: Sequence[Layer], title: str, region: str | None) -> str:
         "notes": notes,
         "span": span_of(layers),
         "clockFrom": CLOCK_FROM_S,
-        "colours": SERIES_COLOURS,
+        "trail": TRAIL_S,
+        "leastSpan": LEAST_SPAN_M,
+        "objectColours": OBJECT_COLOURS,
         "regions": list(regions_of(layers, region)),
         "links": [
-            {"name": layer.name, "recording": footage.index(layer.footage), **asdict(layer.place)}
-            for layer in layers
+            {
+                "name": layer.name,
+                "colour": link_colour(place),
+                "recording": footage.index(layer.footage),
+                **asdict(layer.place),
+            }
+            for place, layer in enumerate(layers)
         ],
         "recordings": recordings,
     }
@@ -106,10 +122,12 @@ def _recording(footage: Footage) -> dict[str, Any]:
         "whose": f"all {len(names):,} users" if len(names) > 1 else (*names, "nobody")[0],
         "notes": notes,
         "things": _lists(
-            things[["region", "entity", "kind", "name"]].assign(
+            things[["region", "entity", "kind", "name"]]
+            .assign(
                 id=things.id.where(things.kind == "avatar"),
                 count=np.bincount(rows.thing, minlength=len(things)),
             )
+            .query("count > 0")
         ),
         "stretches": _stretches(rows, things),
         "log": [
@@ -118,7 +136,8 @@ def _recording(footage: Footage) -> dict[str, Any]:
         "zones": _lists(check.zones.drop(columns="object_id")) if check else [],
         "permissions": _lists(check.permissions.drop(columns="avatar")) if check else [],
         "series": network.series(world.report),
-        "findings": network.findings(world.report),
+        "findings": network.findings(world.report, footage.start_s),
+        "allClear": Stories(world.report.capture, world.report._columns, 1).all_clear,
     }
 
 

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -138,6 +138,8 @@ class Loader:
 
     def _footage(self, source: Any) -> Footage:
         key: object = id(source)
+        if isinstance(source, Generator):  # such as Path.glob, which rules would use up
+            source = list(source)
         if isinstance(source, str | os.PathLike | list | tuple):
             key = tuple(Path(p).absolute() if isinstance(p, str) else p for p in several(source))
         if key not in self._read and isinstance(source, World):

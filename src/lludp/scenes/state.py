@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from lludp.errors import OptionError
+from lludp.figures.style import SERIES_COLOURS
 from lludp.metrics.groups import Array
 from lludp.scenes.layers import Footage, Layer
 from lludp.scenes.tracks import POSITION, ROTATION, SIZE, TARGET, product, rotated
 
 _COLUMNS = ["link", "look", "source_time_s", "region", "entity", "id", "kind", "name"]
+TRAIL_S, LEAST_SPAN_M = 30, 40
+OBJECT_COLOURS = {"prim": "#8d8d99", "unknown": "#8d8d99", "tree": "#6fa06a", "grass": "#b5cf8f"}
 _AVATAR_M, _OBJECT_M = (0.45, 0.6, 1.9), (0.5, 0.5, 0.5)
 
 
@@ -29,6 +32,10 @@ def state_at(layers: Sequence[Layer], time_s: float) -> pd.DataFrame:
         frames.append(rows.assign(link=layer.name, look=look, source_time_s=source_s))
     state = pd.concat(frames, ignore_index=True).astype({"link": "string", "look": "string"})
     return state[[*_COLUMNS, *POSITION, *ROTATION, *SIZE, "coarse"]]
+
+
+def link_colour(place: int) -> str:
+    return SERIES_COLOURS[place % len(SERIES_COLOURS)]
 
 
 def span_of(layers: Sequence[Layer]) -> tuple[float, float]:

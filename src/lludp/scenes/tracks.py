@@ -129,7 +129,10 @@ def _moving(
     watched: _Watched,
 ) -> pd.DataFrame:
     """A snapshot lists all that move, so a row lasts until the next one is taken or is due."""
-    rows = snapshots[_placed(snapshots)].sort_values([*_WHO, "time_s"], ignore_index=True)
+    # An avatar that is described late is listed twice until then, once by its coarse location.
+    rows = snapshots[_placed(snapshots)].sort_values("coarse", kind="stable")
+    rows = rows.drop_duplicates(["entity", "time_s"])
+    rows = rows.sort_values([*_WHO, "time_s"], ignore_index=True)
     time_s, here = rows.time_s.to_numpy(), rows[POSITION].to_numpy()
     due_s = (np.floor(time_s / every_s + 1e-9) + 1) * every_s
     next_s = moments[np.searchsorted(moments, time_s, side="right")]

@@ -68,7 +68,7 @@ function listLines(lines) {
 }
 
 function lineItem(line) {
-  let what = element("bdi", { className: "text" }, line.text ?? "(left out: it held a credential)");
+  let what = element("bdi", { className: "text" }, line.text ?? "(text left out)");
   if (line.event) {
     const target = line.event === "touch" ? ` ${line.target_name ?? "an object"}` : "";
     what = element("i", {}, `${EVENTS[line.event] ?? line.event}${target}`);
@@ -224,10 +224,10 @@ function describe() {
 
 // A capture begins before the login, so the page opens when there is first someone to see.
 function firstSight() {
-  const times = scene.links.flatMap((link) => link.recording.avatars.filter(inRegion).flatMap((thing) => {
+  const times = scene.links.flatMap((link) => link.recording.avatars.filter(inRegion).map((thing) => {
     const all = link.recording.stretches.time;
     const own = link.rate > 0 ? all[2 * thing.first] : all[2 * (thing.first + thing.count) - 1] - 0.01;
-    return thing.count ? [link.sceneTime(own)] : [];
+    return link.sceneTime(own);
   }));
   return times.length ? Math.min(...times) : scene.span[0];
 }

@@ -1,8 +1,6 @@
 // The map: grid, objects and trails on a canvas, and avatars as elements above it.
 
-const TRAIL_S = 30, SAYING_S = 6, LEAST_SPAN_M = 40;
-const GRID_PX = 70, LABEL_PX = 16, LETTER_PX = 7, LONGEST_LABEL_PX = 280;
-const OBJECT_COLOURS = { prim: "#8d8d99", unknown: "#8d8d99", tree: "#6fa06a", grass: "#b5cf8f" };
+const SAYING_S = 6, GRID_PX = 70, LABEL_PX = 16, LETTER_PX = 7, LONGEST_LABEL_PX = 280;
 const map = $("map"), canvas = map.querySelector("canvas"), pen = canvas.getContext("2d");
 const camera = { x: 128, y: 128, zoom: 1, width: 1, height: 1 };
 const markers = new Map();
@@ -33,7 +31,7 @@ function fit() {
       }
     }
     if (low[0] > high[0]) continue;
-    const least = LEAST_SPAN_M * Math.min(...shownLinks().map((link) => link.scale));
+    const least = scene.leastSpan * Math.min(...shownLinks().map((link) => link.scale));
     const span = (axis) => Math.max(1.25 * (high[axis] - low[axis]), least);
     [camera.x, camera.y] = [0, 1].map((axis) => (low[axis] + high[axis]) / 2);
     camera.zoom = Math.min(camera.width / span(0), camera.height / span(1));
@@ -90,7 +88,7 @@ function drawObjects(link) {
     if (x < -reach || y < -reach || x > camera.width + reach || y > camera.height + reach) continue;
     const cos = Math.cos(angle) * devicePixelRatio, sin = Math.sin(angle) * devicePixelRatio;
     pen.setTransform(cos, -sin, sin, cos, x * devicePixelRatio, y * devicePixelRatio);
-    pen.fillStyle = OBJECT_COLOURS[thing.kind];
+    pen.fillStyle = scene.objectColours[thing.kind];
     pen[link.ghost ? "strokeRect" : "fillRect"](-length / 2, -width / 2, length, width);
     if (thing.name) named.push([thing.name, x + 6, y + 4]);
   }
@@ -107,7 +105,7 @@ function drawTrail({ link, thing, at, i, flags }) {
   pen.lineWidth = thing.key === view.follow ? 3 : 1.5;
   pen.globalAlpha = link.ghost ? 0.35 : 0.7;
   pen.beginPath();
-  for (const piece of link.way(thing, view.time - TRAIL_S, view.time)) trace(piece);
+  for (const piece of link.way(thing, view.time - scene.trail, view.time)) trace(piece);
   if (!(flags & NO_HEADING)) {
     const angle = link.heading(i), nose = 11 / camera.zoom;
     trace([at, [at[0] + nose * Math.cos(angle), at[1] + nose * Math.sin(angle)]]);

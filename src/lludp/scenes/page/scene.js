@@ -68,7 +68,6 @@ function prepare(recording) {
 class Link {
   constructor(data, index) {
     Object.assign(this, data, { index, recording: scene.recordings[data.recording] });
-    this.colour = scene.colours[index % scene.colours.length];
     this.cos = Math.cos(this.angle) * this.scale;
     this.sin = Math.sin(this.angle) * this.scale;
   }

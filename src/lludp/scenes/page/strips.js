@@ -92,7 +92,8 @@ function listFindings() {
     return coloured(element("li", {}, ...parts), each.link.colour);
   });
   const more = findings.length - items.length;
-  if (more || !items.length) items.push(element("li", {}, more ? `And ${more} more.` : "None."));
+  const none = new Set(shownLinks().map((link) => link.recording.allClear));
+  if (more || !items.length) items.push(element("li", {}, more ? `And ${more} more.` : [...none].join(" ")));
   $("findings").replaceChildren(...items);
 }
 
