@@ -221,6 +221,8 @@ def _syntax_mistake(error: Exception, text: str) -> str:
         problem += f": {_short(line)}"
         if "\\" in line:
             problem += " (put text with backslashes in 'single quotes')"
+        elif "\N{NO-BREAK SPACE}" in line:
+            problem += " (this line has a no-break space; type a plain one)"
         elif re.search("[“”‘’„]", line):
             problem += ' (use "straight" quotes)'
     return printable(problem)

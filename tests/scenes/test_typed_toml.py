@@ -48,6 +48,7 @@ def test_however_it_was_saved(tmp_path, encoding, line_end):
         (b'version = "1"', "version: expected a whole number of 1 or more"),
         (b'\nname = "caf\xe9"', "line 2: expected Unicode text; save the test file as UTF-8"),
         (b'name = "C:\\Users\\me"', "'single quotes'"),
+        (b"name =\xc2\xa0'a'", "no-break space"),
         (b"name = tour", "(at line 1, column 8): name = tour"),
         (b"name = " + b"[" * 5000, "expected TOML"),
         (b"\xd4\xc3\xb2\xa1\2\0\4\0\0\0", "not a text file"),
