@@ -6,6 +6,7 @@ cdef enum:
     IP_EXPERIMENT = 253
     ARP_ETHERNET = 1
     LONGEST_IP = 0xFFFF
+    LONGEST_OPTIONS = 40
 
 cdef struct Blanking:
     const Tables* tables
@@ -62,7 +63,7 @@ cdef void set_checksum(Vec* out, size_t start, size_t place, uint64_t sum) noexc
 
 
 cdef int put_ip_header(
-    Vec* out, Cursor addresses, size_t total, uint16_t ip_id, uint8_t protocol
+    Vec* out, Cursor addresses, size_t options, size_t total, uint16_t ip_id, uint8_t protocol
 ) except -1 nogil:
     """A length of 0 stands for one too large, as it does with segmentation offload."""
     cdef size_t start = out.count
@@ -71,11 +72,12 @@ cdef int put_ip_header(
         put_be(out, total - 40 if total - 40 <= LONGEST_IP else 0, 2)
         put_be(out, protocol << 8 | BLANK_HOPS, 2)
         return vec_append_bytes(out, addresses)
-    put_be(out, 0x4500 | BLANK_CLASS, 2)
+    put_be(out, (0x45 + options // 4) << 8 | <int>BLANK_CLASS, 2)
     put_be(out, total if total <= LONGEST_IP else 0, 2)
     put_be(out, <uint32_t>ip_id << 16, 4)
     put_be(out, <uint32_t>(BLANK_HOPS << 8 | protocol) << 16, 4)
     vec_append_bytes(out, addresses)
+    put_run(out, 0, options)
     set_checksum(out, start, 10, 0)
     return 0
 
@@ -102,25 +104,23 @@ cdef int put_blank_tcp(Vec* out, Cursor segment) except -1 nogil:
     return put_run(out, FILLER, after(segment, header).left)
 
 
-cdef int put_blank_udp(Blanking* b, const Frame* f, uint8_t kind, bint on_circuit) except -1 nogil:
+cdef int put_blank_udp(Blanking* b, const Frame* f, Carried carried) except -1 nogil:
     cdef Vec* out = &b.frame
     cdef const Packet* p = &f.packet
-    cdef Frame inner
     put_be(out, f.key.ports, 4)
     put_be(out, <uint32_t>(p.length + 8) << 16, 4)
-    if kind & PROXIED and unwrap_socks(b.tables, f, &inner, b.scratch):
+    if carried.packet == NULL:
+        return put_run(out, FILLER, p.captured)
+    if carried.packet != p:
         vec_append_bytes(out, first(payload_of(p), SOCKS_PREFIX))
         stand_in(&b.stand_ins, cursor(p.payload + 4, 4), False, out.data + out.count - 6)
-        p = &inner.packet
-    if kind and p.verdict == LLUDP:
-        return put_blank_packet(out, p, b.tables, &b.stand_ins, &b.spare, b.scratch)
-    if on_circuit:
-        return put_blank_malformed(out, p)
-    return put_run(out, FILLER, p.captured)
+    if carried.packet.verdict != LLUDP:
+        return put_blank_malformed(out, carried.packet)
+    return put_blank_packet(out, carried, b.tables, &b.stand_ins, &b.spare, b.scratch)
 
 
 cdef Py_ssize_t put_blank_ip(
-    Blanking* b, const Frame* f, const Record* r, uint8_t kind, bint on_circuit
+    Blanking* b, const Frame* f, const Record* r, Carried carried
 ) except -1 nogil:
     """TCP or UDP. Returns the bytes that a snap length keeps out of the frame."""
     cdef Vec* out = &b.frame
@@ -130,6 +130,8 @@ cdef Py_ssize_t put_blank_ip(
     cdef size_t width = 4 if short else 16, header = 20 if short else 40
     cdef size_t length = p.sequence if f.fate == TCP else p.length + 8
     cdef size_t total = max(<size_t>p.ip_bytes, header + length)
+    cdef size_t slack = total - header - length     # IP options, or the headers of fragments
+    cdef size_t options = slack if short and slack <= LONGEST_OPTIONS and slack % 4 == 0 else 0
     cdef uint8_t protocol = IP_TCP if f.fate == TCP else IP_UDP
     cdef uint8_t addresses[32]
 
@@ -139,19 +141,22 @@ cdef Py_ssize_t put_blank_ip(
     memcpy(addresses, b.spare.data + 16 - width, width)
     memcpy(addresses + width, b.spare.data + 32 - width, width)
     put_link_header(out, r, TYPE_IPV4 if short else TYPE_IPV6)
-    put_ip_header(out, cursor(addresses, 2 * width), total, p.ip_id, protocol)
+    put_ip_header(out, cursor(addresses, 2 * width), options, total, p.ip_id, protocol)
 
-    cdef size_t start = out.count, slack = total - header - length
+    cdef size_t start = out.count
+    slack -= options
     cdef uint64_t sum = word_sum(cursor(addresses, 2 * width)) + protocol + length
     if f.fate == TCP:
         put_blank_tcp(out, payload_of(p))
+        if not r.cut:   # the decoder keeps 64 KiB of an offloaded segment
+            put_run(out, FILLER, start + length - out.count)
         set_checksum(out, start, 16, sum + slack)   # TCP has no length of its own
     else:
-        put_blank_udp(b, f, kind, on_circuit)
+        put_blank_udp(b, f, carried)
         set_checksum(out, start, 6, sum)
     if out.count - start < length:
         return length + slack - (out.count - start)
-    return put_run(out, 0, slack)   # for IP options, and for the headers of fragments
+    return put_run(out, 0, slack)
 
 
 cdef int put_placeholder(Vec* out, const Frame* f, const Record* r) except -1 nogil:
@@ -160,24 +165,22 @@ cdef int put_placeholder(Vec* out, const Frame* f, const Record* r) except -1 no
     cdef uint64_t nobody = 0
     put_link_header(out, r, TYPE_IPV4 if as_ip else TYPE_EXPERIMENT)
     if as_ip and r.wire_bytes >= out.count + 20:
-        put_ip_header(out, cursor(&nobody, 8), r.wire_bytes - out.count, 0, IP_EXPERIMENT)
+        put_ip_header(out, cursor(&nobody, 8), 0, r.wire_bytes - out.count, 0, IP_EXPERIMENT)
     out.count = min(<size_t>out.count, r.data.left)
     return put_run(out, 0, r.data.left - out.count)
 
 
-cdef int blank_record(
-    Blanking* b, const Frame* f, Record* r, uint8_t kind, bint on_circuit
-) except -1 nogil:
+cdef int blank_record(Blanking* b, const Frame* f, Record* r, Carried carried) except -1 nogil:
     """Turn `r` into its anonymous form, whose bytes last until the next call."""
     cdef Vec* out = &b.frame
     cdef size_t missing
     out.count = 0
     if f.fate == OTHER_UDP or f.fate == TCP:
-        missing = put_blank_ip(b, f, r, kind, on_circuit)
+        missing = put_blank_ip(b, f, r, carried)
         r.wire_bytes = max(<size_t>r.wire_bytes, out.count + missing)
         if missing == 0 and r.wire_bytes <= SNAP_LENGTH:
             put_run(out, 0, r.wire_bytes - out.count)
     else:
         put_placeholder(out, f, r)
-    r.data, r.link_type = vec_bytes(out), blank_link_type(r.link_type)
+    r.data, r.link_type = first(vec_bytes(out), SNAP_LENGTH), blank_link_type(r.link_type)
     return 0

@@ -8,6 +8,12 @@ cdef enum:
     MOST_FIELDS = 4
     PING_BYTES = 5      # its id and the oldest packet not yet acked
     MOST_STAND_INS = 1 << 18
+    FURTHEST_ACK = 1 << 16
+
+# A datagram between the ends of a circuit.
+cdef struct Carried:
+    const Packet* packet    # inside its SOCKS5 header, if it has one
+    uint32_t reverse        # the latest sequence number of the other direction, or 0
 
 # What a key puts in place of addresses and ids. Python makes each, and it is remembered here.
 cdef struct StandIns:
@@ -137,10 +143,29 @@ cdef int put_coded_fields(Vec* out, const Allowed* a, size_t room, Vec* plain) e
     return 0
 
 
+cdef int put_acks(Vec* out, Carried carried, const Tables* tables, uint8_t* scratch) except -1 nogil:
+    """Any bytes make a trailer once one flag is set, so only a likely ack is kept."""
+    cdef const Packet* p = carried.packet
+    cdef Cursor acks = after(payload_of(p), p.length - trailer_bytes(p))
+    cdef uint32_t ack
+    cdef size_t i
+    for i in range(p.acks):
+        ack = be32(acks, 4 * i)
+        if (
+            carried.reverse and distance(<int32_t>(ack - carried.reverse), 0) <= FURTHEST_ACK
+            or ack <= SEQUENCE_BITS and packet_fit(tables, p, scratch) == FITS
+        ):
+            put_be(out, ack, 4)
+        else:
+            put_run(out, FILLER, 4)
+    return put_be(out, p.acks, 1)
+
+
 cdef int put_blank_packet(
-    Vec* out, const Packet* p, const Tables* tables, StandIns* s, Vec* spare, uint8_t* scratch
+    Vec* out, Carried carried, const Tables* tables, StandIns* s, Vec* spare, uint8_t* scratch
 ) except -1 nogil:
     """Append as much as was captured, give or take what zero-coding moves across the cut."""
+    cdef const Packet* p = carried.packet
     cdef Cursor payload = payload_of(p), message = plain_message(p, scratch, MAX_EXPANDED)
     cdef size_t start = out.count, trailer = trailer_bytes(p)
     cdef size_t end = p.captured - trailer, most = p.length - trailer - is_cut(p)
@@ -156,7 +181,7 @@ cdef int put_blank_packet(
         put_fields(out, &allowed, FILLER)
     out.count = min(out.count, start + end)
     put_run(out, FILLER, start + end - out.count)
-    return vec_append_bytes(out, after(payload, p.length - trailer)) if trailer else 0
+    return put_acks(out, carried, tables, scratch) if trailer else 0
 
 
 cdef int put_blank_malformed(Vec* out, const Packet* p) except -1 nogil:

@@ -148,7 +148,7 @@ cdef int read_pcap_header(Decoding* d, Cursor c) except -1 nogil:
         return damaged(d, "its pcap version is not 2")
     d.format, d.big_endian = PCAP, big
     d.fraction_ns = 1 if magic == 0xA1B23C4DU else 1000
-    d.has_fine_times |= d.fraction_ns == 1
+    d.totals.fine_times |= d.fraction_ns == 1
     d.record_header = 24 if magic == 0xA1B2CD34U else 16
     # The upper half of the link type tells of a frame check sequence, which IP lengths skip.
     add_interface(d, ordered32(c, 20, big) & 0xFFFF, ordered32(c, 16, big))
@@ -239,7 +239,7 @@ cdef int read_interface_block(Decoding* d, Cursor body) except -1 nogil:
     cdef Cursor resolution = find_option(after(body, 8), OPTION_RESOLUTION, big)
     if resolution.left:
         added.resolution = u8(resolution, 0)
-        d.has_fine_times |= added.resolution > MICROSECONDS
+        d.totals.fine_times |= added.resolution > MICROSECONDS
     added.offset_s = ordered64(find_option(after(body, 8), OPTION_TIME_OFFSET, big), 0, big)
     return 0
 

@@ -12,12 +12,18 @@ cpdef enum Kind:
 cdef enum:
     MOST_WAITING_BYTES = 1 << 18    # for one datagram
 
+# One direction between the ends of a circuit, as its latest packet left it.
+cdef struct Way:
+    uint32_t sequence
+    uint8_t kind
+
 cdef struct Copying:
     const uint8_t* kinds    # by frame number
     size_t frames
     Window window
     bint everything         # and not only the chosen circuits
-    KeyMap flows            # to the kind of their latest packet
+    KeyMap places           # a key to 1 + its place in `ways`
+    Vec ways
     Vec fragments           # of the frame in hand: Records, each followed by its bytes
     Reassembly* unfinished  # the one that the frame in hand is a fragment of
     Writing writing
@@ -51,32 +57,54 @@ cdef int copy_frame(Decoding* d, const Frame* f, const Record* r) except -1 nogi
     return 0
 
 
+cdef Way* way_of(Copying* c, const Key* key) noexcept nogil:
+    cdef size_t place = <size_t>map_get(&c.places, key)
+    return <Way*>c.ways.data + place - 1 if place else NULL
+
+
+cdef Py_ssize_t find_carried(
+    Decoding* d, const Frame* f, Frame* inner, Carried* carried
+) except -1 nogil:
+    """Returns the frame's Kind. A malformed packet has that of the packet before it."""
+    cdef Copying* c = d.copying
+    cdef uint8_t kind = c.kinds[f.packet.number]
+    if f.fate != OTHER_UDP:
+        return 0
+    if (kind == 0 or kind & PROXIED) and unwrap_socks(d.tables, f, inner, d.scratch):
+        if kind or way_of(c, &inner.key) != NULL:
+            f = inner
+    cdef Way* way = way_of(c, &f.key)
+    if kind == 0 and (way == NULL or f.packet.verdict == LLUDP):
+        return 0
+    if way == NULL:
+        way = <Way*>vec_push(&c.ways, sizeof(Way))
+        map_put(&c.places, &f.key, <void*><size_t>c.ways.count)
+    if kind:
+        way[0] = Way(f.packet.sequence or way.sequence, kind)
+    cdef Key back = reversed_key(&f.key)
+    cdef const Way* reverse = way_of(c, &back)
+    carried[0] = Carried(&f.packet, reverse.sequence if reverse != NULL else 0)
+    return way.kind
+
+
 cdef int copy_whole(Decoding* d, const Frame* f, Record r) except -1 nogil:
     """A frame, with the fragments that it completes."""
     cdef Copying* c = d.copying
-    cdef uint8_t kind = c.kinds[r.number], flow = kind
     cdef Cursor waiting = vec_bytes(&c.fragments)
+    cdef Carried carried = Carried(NULL, 0)
     cdef Record earlier
-    if kind:
-        map_put(&c.flows, &f.key, <void*><size_t>kind)
-    elif f.fate == OTHER_UDP and f.packet.verdict != LLUDP:
-        flow = <size_t>map_get(&c.flows, &f.key)    # a malformed packet goes with its circuit
-    if not (c.everything or flow & CHOSEN):
+    cdef Frame inner
+    if not (find_carried(d, f, &inner, &carried) & CHOSEN or c.everything):
         return 0
     while next_waiting(&waiting, &earlier):
         if c.blanking != NULL:
             r.wire_bytes += earlier.wire_bytes
+            r.cut |= earlier.cut
         else:
-            copy_record(d, &earlier, f.packet.time)
+            write_record(&c.writing, &earlier, f.packet.time)
     if c.blanking != NULL:
-        blank_record(c.blanking, f, &r, kind, flow != 0)
-    return copy_record(d, &r, f.packet.time)
-
-
-cdef int copy_record(Decoding* d, const Record* r, int64_t time) except -1 nogil:
-    if not d.copying.writing.started:
-        start_file(&d.copying.writing, r.link_type, d.has_fine_times)
-    return write_record(&d.copying.writing, r, time)
+        blank_record(c.blanking, f, &r, carried)
+    return write_record(&c.writing, &r, f.packet.time)
 
 
 cdef class Copier:
@@ -91,7 +119,7 @@ cdef class Copier:
 
     def __cinit__(
         self, Decoder decoder not None, const uint8_t[::1] kinds not None, tuple window not None,
-        bint everything, bint pcapng, pseudonyms,
+        bint everything, bint pcapng, bint nanoseconds, pseudonyms,
     ):
         cdef Copying* c = &self.state
         if decoder.copier is not None or decoder.state.number:
@@ -100,7 +128,8 @@ cdef class Copier:
         c.kinds, c.frames = &kinds[0] if len(kinds) else NULL, len(kinds)
         c.window.start, c.window.end = window
         c.everything, c.writing.pcapng = everything, pcapng
-        map_allocate(&c.flows, FIRST_MAP_SIZE)
+        c.writing.fraction_ns = 1 if nanoseconds else 1000
+        map_allocate(&c.places, FIRST_MAP_SIZE)
         map_allocate(&c.writing.interfaces, FIRST_MAP_SIZE)
         if pseudonyms is not None:
             c.blanking = <Blanking*>allocate(sizeof(Blanking))
@@ -111,7 +140,8 @@ cdef class Copier:
 
     def __dealloc__(self):
         cdef Copying* c = &self.state
-        free(c.flows.memory)
+        free(c.places.memory)
+        vec_free(&c.ways)
         vec_free(&c.fragments)
         free(c.writing.interfaces.memory)
         vec_free(&c.writing.out)
@@ -135,6 +165,6 @@ cdef class Copier:
         """Make sure that even a copy without frames has its header."""
         cdef Writing* w = &self.state.writing
         if not w.started:
-            start_file(w, LINK_ETHERNET, False)
+            start_file(w, LINK_ETHERNET)
             if w.pcapng:
                 interface_for(w, LINK_ETHERNET, 0)

@@ -62,6 +62,7 @@ cdef struct DecoderTotals:
     uint64_t blanked_frames
     int64_t dropped
     int64_t unsupported_link_type
+    bint fine_times         # some stamps may not be whole microseconds
 
 cdef struct Decoding:
     const Tables* tables
@@ -85,7 +86,6 @@ cdef struct Decoding:
     Reassembly* reassemblies
     Recent* recent          # NULL unless doubles are removed
     Copying* copying        # NULL unless frames are copied
-    bint has_fine_times     # some stamps may not be whole microseconds
     KnownDilation dilations[KNOWN_DILATIONS]
     uint8_t scratch[MAX_EXPANDED]
 

@@ -3,6 +3,7 @@
 cdef enum:
     SNAP_LENGTH = 262144
     NANOSECONDS = 9
+    OWN_MARK = 1        # in a field of pcap's header that readers ignore and other writers leave 0
 
 cdef struct Stamp:
     int64_t time        # nanoseconds since the first frame read
@@ -59,8 +60,8 @@ cdef int needs_pcapng(const char* what) except -1 with gil:
     )
 
 
-cdef int start_file(Writing* w, uint32_t link_type, bint nanoseconds) except -1 nogil:
-    w.started, w.link_type, w.fraction_ns = True, link_type, 1 if nanoseconds else 1000
+cdef int start_file(Writing* w, uint32_t link_type) except -1 nogil:
+    w.started, w.link_type = True, link_type
     if w.pcapng:
         put_le(&w.out, SECTION_BLOCK, 4)
         put_le(&w.out, 28, 4)
@@ -68,9 +69,10 @@ cdef int start_file(Writing* w, uint32_t link_type, bint nanoseconds) except -1 
         put_le(&w.out, 1, 4)            # version 1.0
         put_run(&w.out, 0xFF, 8)        # the section's length is not given
         return put_le(&w.out, 28, 4)
-    put_le(&w.out, 0xA1B23C4DU if nanoseconds else 0xA1B2C3D4U, 4)
+    put_le(&w.out, 0xA1B23C4DU if w.fraction_ns == 1 else 0xA1B2C3D4U, 4)
     put_le(&w.out, 4 << 16 | 2, 4)      # version 2.4
-    put_run(&w.out, 0, 8)
+    put_run(&w.out, 0, 4)
+    put_le(&w.out, OWN_MARK, 4)
     put_le(&w.out, SNAP_LENGTH, 4)
     return put_le(&w.out, link_type, 4)
 
@@ -91,6 +93,8 @@ cdef Py_ssize_t interface_for(Writing* w, uint32_t link_type, uint16_t read) exc
 
 
 cdef int write_record(Writing* w, const Record* r, int64_t time) except -1 nogil:
+    if not w.started:
+        start_file(w, r.link_type)
     if w.pcapng:
         write_block(w, r, interface_for(w, r.link_type, r.interface))
     elif r.link_type != w.link_type:
@@ -121,3 +125,13 @@ cdef int write_block(Writing* w, const Record* r, size_t interface) except -1 no
     vec_append_bytes(&w.out, r.data)
     put_run(&w.out, 0, padded(r.data.left) - r.data.left)
     return put_le(&w.out, size, 4)
+
+
+def is_own_copy(bytes head not None):
+    """Whether a file that starts so was written here. pcapng is told by its lack of options."""
+    cdef Cursor c = cursor(<const char*>head, len(head))
+    if le32(c, 0) == SECTION_BLOCK:
+        return (le32(c, 4), le32(c, 32), le32(c, 40), u8(c, 48)) == (
+            28, 32, SNAP_LENGTH, NANOSECONDS
+        )
+    return is_pcap_magic(le32(c, 0)) and (le32(c, 12), le32(c, 16)) == (OWN_MARK, SNAP_LENGTH)

@@ -281,7 +281,8 @@ def copies(data: bytes) -> None:
     for everything, pseudonyms in ((False, None), (True, _Inverted())):
         with suppress(Error):
             decoder = Decoder(protocol, vars(options.limits), options.dedup)
-            copier = Copier(decoder, kinds, (0, 2**62), everything, len(data) % 2 == 0, pseudonyms)
+            pcapng, nanoseconds = len(data) % 2 == 0, len(data) % 3 == 0
+            copier = Copier(decoder, kinds, (0, 2**62), everything, pcapng, nanoseconds, pseudonyms)
             decoder.decode(_fenced(file), Batch())
             decoder.finish(Batch())
             copier.finish()

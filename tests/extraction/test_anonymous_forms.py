@@ -107,6 +107,49 @@ def test_other_udp_and_malformed_packets_lose_their_contents_and_keep_their_mean
     assert b"secre" not in copy
 
 
+@pytest.mark.parametrize("ports", [(), 9000])
+def test_text_that_reads_as_an_ack_trailer_is_not_kept(ports):
+    script = wire.Script() if ports else wire.Script().open().chatter(20)
+    script.raw("down", b"PUBLISH sip:x " + b"From: Ada Lovelace <ada@example.org>\r\n" * 3)
+    data = script.capture().read()
+    copy = anonymous(data, ports=ports)
+    assert_same_figures(analyzed(copy, ports=ports), analyzed(data, ports=ports), FIGURES)
+    assert read_pcap(copy)[-1].data[42 + 7 : -1].strip(b"\xb7") == b""
+
+
+def test_acks_of_a_counter_past_24_bits_are_kept():
+    script = wire.Script()
+    script.next = {"up": 2**31 - 5, "down": 2**32 - 5}
+    for _ in range(20):
+        script.up(acks=[script.down(reliable=True)])
+    sent = [reference.decode(each.payload).acks for each in script.datagrams]
+    assert [reference.decode(each).acks for each in anonymous_payloads(script)] == sent
+
+
+def test_behind_socks_a_malformed_packet_or_a_stray_one_shows_no_address():
+    script = wire.Script(sim=("10.77.0.1", 9000)).open().chatter(20)
+    script.raw("down", b"\x0b" + script.skip("down")[0].to_bytes(4) + b"\0malformed")
+    script.chatter(20)
+    frames = LINKS["socks5"].frames(read_pcap(script.capture().read()))
+    stray = frames[-2]._replace(data=frames[-2].data.replace(forms.SIM, b"\xc7\1\2\3"))
+    copy = anonymous([*frames, stray], key="k")
+    assert_same_figures(analyzed(copy), analyzed([*frames, stray]), (*FIGURES, "accounting"))
+    *ours, last = (f.data[42:] for f in read_pcap(copy))
+    assert len({payload[:10] for payload in ours}) == 1 and set(last) == {0xB7}
+    assert read_pcap(copied([*frames, stray], circuits=1)) == frames
+
+
+def test_tcp_keeps_its_length_under_ip_options_and_offload():
+    ends = forms.SIM + forms.PROXY
+    header = forms.be16(80, 5000, 0, 1, 0, 1, 0x5010, 1000, 0, 0)
+    with_options = forms.ipv4(6, header + b"x" * 100, ends, options=b"\1\1\1\0")
+    offloaded = forms.ipv4(6, header, ends) + b"x" * 100_000
+    packets = (with_options, offloaded[:2] + bytes(2) + offloaded[4:])
+    copy = read_pcap(anonymous([Frame(10**18, forms.ethernet(ip)) for ip in packets]))
+    payloads = [f.data[14 + 4 * (f.data[14] & 15) + 20 :] for f in copy]
+    assert payloads == [b"\xb7" * 100, b"\xb7" * 100_000]
+
+
 def test_an_id_with_many_zeros_still_gets_its_pseudonym_in_a_zero_coded_packet():
     script = wire.Script()
     for _ in range(20):

@@ -75,7 +75,7 @@ def test_a_circuit_is_told_from_the_one_before_it_on_the_same_endpoints():
 def test_a_circuit_keeps_its_fragments_and_wrappings(name):
     frames = [f for f in lossy_frames()[:800] if is_udp(f)]
     copy = copied(LINKS[name].pcap(frames), circuits=2)
-    assert copy == LINKS[name].pcap(on_port(frames, 9002))
+    assert copy[16:] == LINKS[name].pcap(on_port(frames, 9002))[16:]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,10 @@ def test_an_empty_span_gives_an_empty_capture_and_says_why(suffix, tmp_path):
 def test_nanoseconds_are_kept():
     frames = [Frame(f.time_ns + 123, f.data) for f in lossy_frames()[:50]]
     for name in ("pcap-nanoseconds-big-endian", "pcapng-nanoseconds"):
-        assert copied(CONTAINERS[name](frames)) == pcap(frames, magic=NANO)
+        assert copied(CONTAINERS[name](frames))[16:] == pcap(frames, magic=NANO)[16:]
+    coarse = lossy_frames()[:10]
+    joined = copied(pcap(coarse) + pcap(frames[10:], magic=NANO))
+    assert joined[16:] == pcap([*coarse, *frames[10:]], magic=NANO)[16:]
 
 
 def test_several_link_types_need_pcapng_and_a_failure_leaves_the_old_file(tmp_path):
@@ -171,9 +174,38 @@ def test_the_input_is_never_overwritten(tmp_path):
     assert original.read_bytes() == SMALL.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["copy.pcap", "copy.pcapng", "copy.pcapng.zst"])
+def test_only_an_earlier_copy_is_replaced_and_not_from_a_pipe(name, tmp_path):
+    other = shutil.copy(LOSSY, tmp_path / "other.pcap")
+    with pytest.raises(lludp.OptionError, match="this is a capture"):
+        lludp.extract(SMALL, other)
+    assert other.read_bytes() == LOSSY.read_bytes()
+    lludp.extract(other, copy := tmp_path / name, end=1)
+    frames = lludp.extract(SMALL, copy).frames
+    with pytest.raises(lludp.OptionError, match="this is a capture"):
+        lludp.extract(io.BytesIO(copy.read_bytes()), copy, end=1)
+    assert lludp.analyze(copy).capture.frames == frames == len(read_pcap(SMALL.read_bytes()))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes or signals")
+def test_a_copy_with_secrets_is_private_and_a_stopped_one_leaves_nothing(tmp_path):
+    lludp.extract(SMALL, copy := tmp_path / "copy.pcap")
+    assert copy.stat().st_mode & 0o077 == 0
+    copy.unlink()
+    command = [sys.executable, "-m", "lludp", "extract", "-", "-o", copy]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as child:
+        child.stdin.write(LOSSY.read_bytes())  # more than a pipe holds, so it is being spooled
+        assert list(tmp_path.iterdir())
+        child.terminate()
+        assert child.wait() == 143
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_output_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
-    for output in (tmp_path, tmp_path / "file" / "copy.pcap"):
+    for output in (tmp_path, tmp_path / "file" / "copy.pcap", f"{tmp_path}/new/"):
         with pytest.raises(lludp.ExportError, match=str(output)):
             lludp.extract(SMALL, output)
     with pytest.raises(lludp.OptionError, match="binary"):

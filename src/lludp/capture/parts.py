@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, TypeAlias, cast
 
 from lludp.capture.compression import BrokenStreamError, compression_of, decompress
-from lludp.errors import CaptureError, OptionError
+from lludp.errors import CaptureError, ExportError, OptionError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = StrPath | Iterable[StrPath] | IO[bytes] | io.BufferedIOBase | io.RawIOBase
@@ -79,8 +79,14 @@ class Part:
         """Copy a stream to a file in `folder`, so that it can be read twice."""
         if not self.can_reread:
             copy = folder / str(id(self))
-            with copy.open("wb") as file:
-                file.writelines(self._raw_chunks(chunk_bytes))
+            try:
+                with copy.open("wb") as file:
+                    file.writelines(self._raw_chunks(chunk_bytes))
+            except OSError as error:
+                raise ExportError(
+                    f"{self.name} is read twice, and cannot be kept in {folder.parent} meanwhile "
+                    f"({error.strerror}); give a file, or set TMPDIR to a folder with more room"
+                ) from error
             self._stream, self._path, self.size = None, copy, copy.stat().st_size
 
     def chunks(self, chunk_bytes: int) -> Generator[bytes, None, None]:

@@ -93,18 +93,30 @@ def _copy(
         choice = choose(v, findings)
         kinds = frame_kinds(parts, v, choice, listing)
         reader = _reader(parts, v, copying)
-        everything = choice.circuits is None
         copier = Copier(
-            reader.decoder, kinds, choice.window_ns, everything, target.pcapng, settings.pseudonyms
+            reader.decoder,
+            kinds,
+            choice.window_ns,
+            everything=choice.circuits is None,
+            pcapng=target.pcapng,
+            nanoseconds=bool(v.run.decoded["fine_times"]),
+            pseudonyms=settings.pseudonyms,
         )
-        with target.open() as file:
+        with target.open(private=settings.pseudonyms is None) as file:
             for data, stamps in _pieces(reader, copier):
                 write(file, data, stamps)
                 frames += len(stamps)
-    notes = list(warnings(v))
-    if (dropped := v.run.decoded["dropped"]) > 0:
-        notes.append(f"The copy does not say that the tool dropped {counted(dropped, 'frame')}.")
-    return Extract(frames, tuple(notes))
+    return Extract(frames, (*warnings(v), *_not_carried_over(v.run.decoded)))
+
+
+def _not_carried_over(decoded: dict[str, int]) -> Iterator[str]:
+    if (dropped := decoded["dropped"]) > 0:
+        yield f"The copy does not say that the tool dropped {counted(dropped, 'frame')}."
+    if untimed := decoded["untimed_frames"]:
+        yield (
+            f"The capture has no usable time for {counted(untimed, 'frame')}. In the copy, other "
+            "tools will show a made-up date."
+        )
 
 
 def _reader(parts: list[Part], v: View, progress: Progress | None) -> Reader:

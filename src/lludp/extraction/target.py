@@ -5,15 +5,17 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TypeAlias, cast
 
+from lludp._engine import is_own_copy
+from lludp.capture.compression import BrokenStreamError
 from lludp.capture.parts import Part, StrPath
-from lludp.errors import ExportError, OptionError
-from lludp.output.files import cannot_write
+from lludp.errors import CaptureError, ExportError, OptionError
+from lludp.output.files import cannot_write, check_file
 
 Output: TypeAlias = StrPath | IO[bytes] | io.BufferedIOBase
 """A file, "-" for standard output, or an open binary file."""
@@ -28,6 +30,8 @@ _COMPRESSING: dict[str, _Compressing] = {
     ".zst": lambda file: import_module(_ZSTD).open(file, "wb"),
     ".lz4": lambda file: import_module("lz4.frame").open(file, "wb"),
 }
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz")
+_HEAD_BYTES = 1 << 16
 
 
 class Target:
@@ -36,30 +40,37 @@ class Target:
     def __init__(self, output: Output, parts: list[Part], typed: list[StrPath]) -> None:
         self._path: Path | None = None
         if isinstance(output, str | os.PathLike) and os.fspath(output) != "-":
-            self._path = Path(output)
-            name = self._path.name
+            name, self._path = os.fspath(output), Path(output)
         else:
             self._stream = _binary_stream(output)
             name = str(getattr(self._stream, "name", ""))
-        suffixes = Path(name.lower()).suffixes
-        self.pcapng = ".pcapng" in suffixes[-2:]
-        self._compressing = _COMPRESSING.get("".join(suffixes[-1:]), nullcontext)
-        inputs = {_identity(each) for each in (*(part.origin for part in parts), *typed)}
+        stem, suffix = os.path.splitext(name.lower())  # noqa: PTH122 (the name may be empty)
+        self._compressing = _COMPRESSING.get(suffix, nullcontext)
+        self.pcapng = (stem if suffix in _COMPRESSING else stem + suffix).endswith(".pcapng")
+        captures = {_identity(part.origin) for part in parts}
         # Resolved, a path may lead through a folder that is still to be made.
-        place = self._stream if self._path is None else os.path.realpath(self._path)
-        if _identity(place) in inputs - {None}:
-            raise OptionError(f"{self._path or name}: this is an input; choose another name")
-        if self._path is not None and os.path.isdir(self._path):  # noqa: PTH112 (never raises)
-            raise ExportError(f"{self._path}: this is a folder, and a file is to go there")
+        place = self._stream if self._path is None else os.path.realpath(name)
+        if _identity(place) in {*captures, *map(_identity, typed)} - {None}:
+            raise OptionError(f"{name}: this is an input; choose another name")
+        if not isinstance(place, str):
+            return
+        if suffix in _ARCHIVES:
+            raise OptionError(f"{name}: to compress it, end the name in {', '.join(_COMPRESSING)}")
+        if name.endswith(("/", os.sep)) or os.path.isdir(place):  # noqa: PTH112 (never raises)
+            raise ExportError(f"{name}: this is a folder, and a file is to go there")
+        # A pipe may be fed from the very file.
+        if _identity(place) and (None in captures or not _is_copy(place)):
+            check_file(name)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, *, private: bool) -> Iterator[IO[bytes]]:
+        """A `private` file is for its owner's eyes only."""
         if self._path is None:
             yield self._stream
             self._stream.flush()
             return
         try:
-            with _whole(self._path) as file, self._compressing(file) as compressed:
+            with _whole(self._path, private) as file, self._compressing(file) as compressed:
                 yield compressed
         except BrokenPipeError:
             raise
@@ -68,7 +79,7 @@ class Target:
 
 
 @contextmanager
-def _whole(path: Path) -> Iterator[IO[bytes]]:
+def _whole(path: Path, private: bool) -> Iterator[IO[bytes]]:
     if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
         with path.open("wb") as file:
             yield file
@@ -76,9 +87,20 @@ def _whole(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".lludp-", dir=path.parent) as stage:
-        with Path(stage, path.name).open("wb") as file:
+        staged = Path(stage, path.name)
+        staged.touch(0o600 if private else 0o666)
+        with staged.open("wb") as file:
             yield file
-        Path(stage, path.name).replace(path)
+        staged.replace(path)
+
+
+def _is_copy(file: str) -> bool:
+    """Like any output, an earlier copy may be replaced. Another capture may be the only one."""
+    try:
+        with closing(Part(file).chunks(_HEAD_BYTES)) as chunks:
+            return is_own_copy(next(chunks))
+    except (CaptureError, BrokenStreamError):
+        return False
 
 
 def _identity(file: StrPath | IO[bytes]) -> tuple[int, int] | None:

@@ -28,6 +28,8 @@ def check_file(file: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     path = Path(file)
     try:
         if not path.exists():
+            path = Path(os.path.realpath(path))  # it may lead through a folder still to be made
+        if not path.exists():
             return
         if not path.is_file():
             raise ExportError(f"{path}: this is a folder or a device, and a file is to go there")
