@@ -1,6 +1,7 @@
 """Every `lludp` command and every Python block in the docs runs, as in a fresh clone.
 
-A shell block that needs root, another host, an interface or a cluster is only parsed.
+A shell block that needs root, another host, an interface, a cluster or a benchmark's capture is
+only parsed.
 """
 
 import re
@@ -19,7 +20,7 @@ from lludp.figures import gallery
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
-NEEDS_MORE = re.compile(r"\b(sudo|ssh|tcpdump|dumpcap)\b|--scheduler|--interface| -i ")
+NEEDS_MORE = re.compile(r"\b(sudo|ssh|tcpdump|dumpcap)\b|--scheduler|--interface| -i |benchmarks/")
 CHECKS = {"--max-rise", "--max-fall", "rules"}
 
 

@@ -74,3 +74,15 @@ def test_a_batch_result_of_version_1():
     (truth,) = json.loads((SAMPLES / "blocked.truth.json").read_text())["circuits"]
     assert circuits["viewer"].tolist() == [truth["viewer"]]
     assert circuits["up_bytes"].tolist() == [truth["viewer_tap"]["up"]["bytes"]]
+
+
+def test_a_rules_file_of_version_1():
+    """The client's log has one flight and one touch of the door."""
+    check = lludp.check_rules(STORED / "rules-1.toml", SAMPLES / "tour.viewer.pcap")
+    found = check.violations.query("verdict == 'violation'").rule.tolist()
+    assert len(check.rules) == 4 and {"No flying", "Hands off the door"} <= set(found)
+
+
+def test_a_scene_file_of_version_1():
+    scene = lludp.replay(STORED / "scene-1.toml", every=10)
+    assert set(scene.at(30).look) == {"solid", "ghost"}

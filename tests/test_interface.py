@@ -89,7 +89,9 @@ def text_about(table, text):
     )
 
 
-@pytest.mark.parametrize("kind", ["BatchReport", "Capacity", "Comparison", "Simulation", "World"])
+@pytest.mark.parametrize(
+    "kind", ["BatchReport", "Capacity", "Comparison", "RuleCheck", "Simulation", "World"]
+)
 def test_every_column_is_documented_with_its_table(kind):
     """Those of a report are in test_docs.py, and those of a study in its own tests."""
     result, text = result_of(kind), page(re.findall(r"\((\w+\.md)", CLASSES[kind][1])[0])
