@@ -253,3 +253,12 @@ def test_play_hands_over_each_frame_when_it_is_due_with_its_own_stamp(rate, monk
 def test_play_refuses_a_rate_that_is_none(rate):
     with pytest.raises(lludp.OptionError, match="rate"):
         lludp.play(SMALL, io.BytesIO(), rate=rate)
+
+
+def test_a_paced_capture_drives_watch():
+    played = run("replay", SMALL, "-o", "-", "--rate", 1000)
+    assert read_pcap(played.stdout) == read_pcap(SMALL.read_bytes())
+    watched = run("watch", "-", "--json", input=played.stdout)
+    assert b"handshake_failed" in watched.stdout.splitlines()[-1]
+    refused = run("replay", SAMPLES.parent / "examples" / "scene.toml", "-o", "-")
+    assert (refused.returncode, refused.stdout) == (2, b"") and b"not a scene" in refused.stderr

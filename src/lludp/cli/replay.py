@@ -28,7 +28,11 @@ def replay(
     out: Annotated[
         str,
         typer.Option(
-            "-o", "--out", metavar="FILE", help="A page (.html), a .gif, or a .gltf or .glb model."
+            "-o",
+            "--out",
+            metavar="FILE",
+            help="A page (.html), a .gif, or a .gltf or .glb model; or - to write the capture "
+            "itself to standard output, each frame at its time.",
         ),
     ],
     region: Annotated[
@@ -37,7 +41,7 @@ def replay(
     ] = None,
     rate: Annotated[
         float | None,
-        typer.Option("--rate", metavar="N", help="Play a GIF this many times as fast."),
+        typer.Option("--rate", metavar="N", help="Play a GIF, or -o -, this many times as fast."),
     ] = None,
     rules: Annotated[
         str | None,
@@ -49,9 +53,12 @@ def replay(
     options: "Options",
 ) -> None:
     """Replay recordings on a map, above their throughput, loss, round trip and findings."""
-    kind = _check_target(out, rate, options)
+    kind = "pcap" if out == "-" else _check_target(out, rate, options)
     if rules is not None and kind != "page":
         raise OptionError("--rules is for a page, where an avatar can be chosen")
+    if kind == "pcap":
+        _play(sources, region, rate, options)
+        return
     with progress_bar() as progress:
         scene = lludp.replay(
             sources, rules=rules, every=every, threads=threads, progress=progress, **options
@@ -68,18 +75,32 @@ def replay(
         warn(scene.warnings)
 
 
+def _play(sources: list[str], region: str | None, rate: float | None, options: "Options") -> None:
+    from lludp.scenes.links import is_scene_file
+
+    if any(map(is_scene_file, sources)):
+        raise OptionError("-o - plays one capture, and not a scene")
+    if region is not None:
+        raise OptionError("--region is for a map; with -o -, choose a simulator with --host")
+    warn(lludp.play(sources, "-", rate=1 if rate is None else rate, **options).warnings)
+
+
 def _check_target(out: str, rate: float | None, options: "Options") -> str:
     """Before a long read and not after it."""
     from lludp.output.files import check_file, typed_files
 
     kind = _KINDS.get(PurePath(out).suffix.lower())
     if kind is None:
-        raise OptionError(f"-o {out}: give a file whose name ends in .html, .gif, .gltf or .glb")
+        raise OptionError(
+            f"-o {out}: give - or a file whose name ends in .html, .gif, .gltf or .glb"
+        )
     if rate is not None:
         from lludp.scenes.links import check_rate
 
         if kind != "gif":
-            raise OptionError("--rate is for a GIF; a page and a 3D tool have their own controls")
+            raise OptionError(
+                "--rate is for a GIF or -o -; a page and a 3D tool have their controls"
+            )
         check_rate(rate)
     check_file(out, typed_files(options))
     return kind
