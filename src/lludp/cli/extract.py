@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lludp
-from lludp.cli.options import Captures, with_input_options
+from lludp.cli.options import Captures, Threads, with_input_options
 from lludp.cli.terminal import progress_bar, tell, warn
 from lludp.wording import counted
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @with_input_options("interval", "tcp_fair")
 def extract(
     captures: Captures,
-    output: Annotated[
+    out: Annotated[
         str,
         typer.Option(
             "-o",
@@ -34,14 +34,17 @@ def extract(
             rich_help_panel="Narrowing",
         ),
     ] = None,
+    threads: Threads = None,
     *,
     options: "Options",
 ) -> None:
     """Write a smaller capture, or with --anonymize one that is safe to share."""
     with progress_bar() as progress:
-        written = lludp.extract(captures, output, findings=findings, progress=progress, **options)
+        written = lludp.extract(
+            captures, out, findings=findings, threads=threads, progress=progress, **options
+        )
     frames = counted(written.frames, "frame")
-    place = "standard output" if output == "-" else output
+    place = "standard output" if out == "-" else out
     if options.get("anonymize"):
         tell(f"wrote {frames} to {place}, anonymised; times, sizes and ports still show")
     else:

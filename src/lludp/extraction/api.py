@@ -34,14 +34,15 @@ class Extract:
     """What `lludp.extract` and `lludp.play` wrote."""
 
     frames: int
-    warnings: tuple[str, ...]
+    warnings: list[str]
 
 
 def extract(
     source: Source,
-    output: Output,
+    out: Output,
     *,
     findings: int | str | Iterable[int | str] | None = None,
+    threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Extract:
@@ -52,7 +53,7 @@ def extract(
     left in them. See docs/sharing.md.
 
     Args:
-        output: A file, "-" for standard output, or an open binary file. It is pcap, unless the
+        out: A file, "-" for standard output, or an open binary file. It is pcap, unless the
             name ends in .pcapng; a further .gz, .bz2, .xz, .zst or .lz4 compresses it.
         findings: Keep the circuits and the time of these, given by number or by kind.
 
@@ -61,10 +62,10 @@ def extract(
             that is an input or cannot be written.
     """
     asked = [parse_finding(finding) for finding in several(findings)]
-    return _copy(source, output, asked, options, progress, _write_at_once)
+    return _copy(source, out, asked, options, threads, progress, _write_at_once)
 
 
-def play(source: Source, output: Output, *, rate: float = 1, **options: Unpack[Options]) -> Extract:
+def play(source: Source, out: Output, *, rate: float = 1, **options: Unpack[Options]) -> Extract:
     """As `extract`, but each frame is written when it is due, to drive a program that reads pcap.
 
     Args:
@@ -73,23 +74,24 @@ def play(source: Source, output: Output, *, rate: float = 1, **options: Unpack[O
     """
     if isinstance(rate, bool) or not isinstance(rate, numbers.Real) or not rate > 0:
         raise OptionError(f"the rate must be a number above 0, not {rate!r}")
-    return _copy(source, output, [], options, None, _Pacer(rate).write)
+    return _copy(source, out, [], options, None, None, _Pacer(rate).write)
 
 
 def _copy(
     source: Source,
-    output: Output,
+    out: Output,
     findings: list[int | str],
     options: Options,
+    threads: int | None,
     progress: Progress | None,
     write: Callable[[IO[bytes], bytes, Rows], None],
 ) -> Extract:
     settings, parts = settings_from(options), find_parts(source)
-    target = Target(output, parts, typed_files(options))
+    target = Target(out, parts, typed_files(options))
     measuring, listing, copying = in_passes(progress, 3)
     frames = 0
     with rereadable(parts):
-        v = View(measure(parts, settings, measuring, worker_count(None, "threads")))
+        v = View(measure(parts, settings, measuring, worker_count(threads, "threads")))
         choice = choose(v, findings)
         kinds = frame_kinds(parts, v, choice, listing)
         reader = _reader(parts, v, copying)
@@ -106,7 +108,7 @@ def _copy(
             for data, stamps in _pieces(reader, copier):
                 write(file, data, stamps)
                 frames += len(stamps)
-    return Extract(frames, (*warnings(v), *_not_carried_over(v.run.decoded)))
+    return Extract(frames, [*warnings(v), *_not_carried_over(v.run.decoded)])
 
 
 def _not_carried_over(decoded: dict[str, int]) -> Iterator[str]:
