@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from lludp.findings import KINDS
+from lludp.metrics.counts import DIRECTIONS, mean_kbps
 from lludp.metrics.groups import Array
 from lludp.output import Tables
 from lludp.output.widgets import facts, fair_text, heading, loss_text, rtt_text, shown, table
@@ -46,7 +47,8 @@ def report_parts(capture: Capture, tables: Tables, rows: int) -> Iterator[Render
         if not length(findings):
             yield Text(all_clear(circuits))
         yield from users_part(tables("users"), rows)
-    yield from _summary(capture)
+    yield heading("Summary")
+    yield facts(summary_lines(capture, circuits))
     if capture.circuits:
         yield from channels_part(tables("channel_totals"))
         yield from _circuits(circuits, rows)
@@ -123,9 +125,13 @@ def worst_off_first(users: Columns) -> Array:
     return np.lexsort((-rtt_ms, -loss, np.array(gravest)))
 
 
+def users_note(rows: int, count: int) -> str:
+    return "; ".join(filter(None, (shown(rows, count, "the worst off first"), "LLUDP only")))
+
+
 def users_part(users: Columns, rows: int) -> Iterator[RenderableType]:
     order = worst_off_first(users)[:rows]
-    yield heading("Users", shown(rows, length(users), "the worst off first"))
+    yield heading("Users", users_note(rows, length(users)))
     yield table(
         ("User", "RTT\nms", "Loss\ndown", "Loss\nup", "Down\nkbit/s", "Peak\nkbit/s", "Findings"),
         [
@@ -144,12 +150,7 @@ def users_part(users: Columns, rows: int) -> Iterator[RenderableType]:
     )
 
 
-def _summary(c: Capture) -> Iterator[RenderableType]:
-    yield heading("Summary")
-    yield facts(summary_lines(c))
-
-
-def summary_lines(c: Capture) -> dict[str, str]:
+def summary_lines(c: Capture, circuits: Columns) -> dict[str, str]:
     fates = [f"{frames:,} {fate.replace('_', ' ')}" for fate, frames in c.accounting.items()]
     lines = {
         "Frames": f"{c.frames:,} ({size(c.wire_bytes)}){': ' if fates else ''}{', '.join(fates)}",
@@ -165,8 +166,34 @@ def summary_lines(c: Capture) -> dict[str, str]:
             lines["Reported"] += f", at most {c.peak_users:,} at once"
         if c.fairness is not None:
             lines["Reported"] += f"; Jain's fairness {c.fairness:.2f}"
-        lines["Mean rate"] = f"{number(c.down_mean_kbps)} kbit/s down, {number(c.up_mean_kbps)} up"
+        lines["LLUDP mean"] = _both_rates(c.down_mean_kbps, c.up_mean_kbps)
+        lines["LLUDP peak"] = _both_rates(c.down_peak_kbps, c.up_peak_kbps)
+        lines["TCP mean"] = _tcp_rates(c)
+        lines["Loss"] = ", ".join(
+            f"{loss_text(c, way)} {way}{_measured_on(circuits, f'{way}_loss')}"
+            for way in DIRECTIONS
+        )
+        unit = "" if c.rtt_ms is None else " ms"
+        lines["RTT"] = f"{whole(c.rtt_ms)}{unit}{_measured_on(circuits, 'rtt_ms')}"
     return lines
+
+
+def _both_rates(down_kbps: float | None, up_kbps: float | None) -> str:
+    return f"{number(down_kbps)} kbit/s down, {number(up_kbps)} up"
+
+
+def _tcp_rates(c: Capture) -> str:
+    if not c.tcp_packets:
+        return "none captured, so content fetched over HTTP is not counted"
+    if c.down_tcp_bytes is None or c.up_tcp_bytes is None or c.down_mean_kbps is None:
+        return MISSING
+    kbps = mean_kbps(np.array([c.down_tcp_bytes, c.up_tcp_bytes]), c.end_s - c.start_s)
+    return f"{_both_rates(*kbps.tolist())}, with the simulators' hosts"
+
+
+def _measured_on(circuits: Columns, name: str) -> str:
+    known = int((~np.isnan(values_of(circuits[name]))).sum())
+    return f" (on {counted(known, 'circuit')})" if 0 < known < length(circuits) else ""
 
 
 def channel_sum(rows: list[dict[str, Any]]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from lludp.metrics.fairness import jain_index
 from lludp.metrics.identity import objects
 from lludp.settings import EPOCH
 from lludp.tables.columns import Columns, Labels, Whole, values_of
-from lludp.tables.users import concurrency
+from lludp.tables.users import all_together, concurrency
 from lludp.tables.view import View
 from lludp.tables.warnings import warnings
 
@@ -50,6 +50,17 @@ class Capture(Mapping[str, Any]):
     up_bytes: int
     down_mean_kbps: float | None
     up_mean_kbps: float | None
+    down_peak_kbps: float | None
+    up_peak_kbps: float | None
+    down_tcp_bytes: int | None
+    up_tcp_bytes: int | None
+    rtt_ms: float | None
+    down_loss: float | None
+    down_loss_low: float | None
+    down_loss_high: float | None
+    up_loss: float | None
+    up_loss_low: float | None
+    up_loss_high: float | None
     fairness: float | None
     accounting: dict[str, int]
     warnings: tuple[str, ...]
@@ -72,6 +83,10 @@ def capture(v: View) -> Capture:
     other = v.run.results.traffic_rows()
     size = counts.bytes[v.chosen].sum(axis=0)
     kbps = mean_kbps(size, counts.window_s)
+    together: dict[str, Any] = {
+        name: None if math.isnan(value) else (int if name.endswith("_bytes") else float)(value)
+        for name, value in all_together(v).items()
+    }
     return Capture(
         files=tuple(part.name for part in v.run.parts),
         start=_iso_time(v.run.start_ns),
@@ -98,6 +113,7 @@ def capture(v: View) -> Capture:
         up_bytes=int(size[UP]),
         down_mean_kbps=_known(kbps[DOWN]),
         up_mean_kbps=_known(kbps[UP]),
+        **together,
         fairness=_known(
             jain_index(
                 mean_kbps(people.sum(counts.bytes[:, DOWN]), people.online_s)[people.is_person]

@@ -18,6 +18,7 @@ from lludp.metrics.groups import (
     total,
 )
 from lludp.metrics.identity import ends_of, objects
+from lludp.metrics.measurements import Measurements
 from lludp.metrics.people import People
 from lludp.metrics.traffic import seconds_between, timed_kbps
 from lludp.tables.columns import Columns, Labels, Whole
@@ -41,11 +42,10 @@ def users(v: View) -> Columns:
         "start_s": lowest(people.user, counts.start_s[own], size),
         "end_s": highest(people.user, counts.end_s[own], size),
         "online_s": people.online_s,
-        "rtt_ms": mean(people.user, v.rtt.median_ms[own], size, counts.packets[own].sum(axis=1)),
+        "rtt_ms": _pooled_rtt(v, people.user, size),
         "findings": _kinds(v, people),
     }
     tcp_bytes = _tcp_of_users(v, people)
-    losses = (v.loss.sent, v.loss.loss, v.loss.low, v.loss.high)
     for direction, prefix in enumerate(DIRECTIONS):
         size_bytes = people.sum(counts.bytes[:, direction])
         p95_kbps, peak_kbps = _rates(v, people, direction)
@@ -55,11 +55,43 @@ def users(v: View) -> Columns:
             "mean_kbps": mean_kbps(size_bytes, people.online_s),
             "p95_kbps": p95_kbps,
             "peak_kbps": peak_kbps,
-            **pooled_loss(people.user, size, *(values[own, direction] for values in losses)),
+            **_loss_of(v, own, people.user, size, direction),
             "tcp_bytes": Whole(tcp_bytes[:, direction]),
         }
         columns |= {f"{prefix}_{name}": column for name, column in figures.items()}
     return columns
+
+
+def all_together(v: View) -> dict[str, float]:
+    """The figures of `users` that do not simply add up, for all the chosen circuits as one."""
+    counts, own = v.counts, v.people.circuits
+    as_one = np.zeros(len(own), np.int64)
+    stream = counts.tallies["stream"][counts.direction_tallies].astype(np.int64)
+    way, size_bytes = sum_by_second(
+        *counts.volumes, np.where(v.chosen[stream // 2], stream % 2, -1)
+    )
+    tcp_bytes = _tcp_of_all(v)
+    result = {"rtt_ms": _pooled_rtt(v, as_one, 1)[0]}
+    for direction, prefix in enumerate(DIRECTIONS):
+        figures = {
+            "peak_kbps": timed_kbps(counts, size_bytes[way == direction].max(initial=0)),
+            **{name: each[0] for name, each in _loss_of(v, own, as_one, 1, direction).items()},
+            "tcp_bytes": tcp_bytes[direction],
+        }
+        result |= {f"{prefix}_{name}": value for name, value in figures.items()}
+    return result
+
+
+def _pooled_rtt(v: View, group: Array, count: int) -> Array:
+    own = v.people.circuits
+    return mean(group, v.rtt.median_ms[own], count, v.counts.packets[own].sum(axis=1))
+
+
+def _loss_of(
+    m: Measurements, circuits: Array, group: Array, count: int, direction: int
+) -> dict[str, Array]:
+    losses = (m.loss.sent, m.loss.loss, m.loss.low, m.loss.high)
+    return pooled_loss(group, count, *(values[circuits, direction] for values in losses))
 
 
 def _kinds(v: View, people: People) -> Array:
@@ -129,10 +161,27 @@ def _owners(v: View) -> dict[str, str | None]:
     return owners
 
 
+def _tcp_is_known(v: View) -> bool:
+    """A capture that holds no TCP may have filtered it."""
+    return bool(len(v.run.results.tcp_rows())) and not v.counts.totals["unlisted_tcp_bytes"]
+
+
+def _tcp_of_all(v: View) -> Array:
+    """Missing if an address is shared with a user who is left out, or with the simulator."""
+    identity = v.identity
+    if not (_tcp_is_known(v) and v.chosen.any()):
+        return np.full(2, np.nan)
+    left_out = v.counts.active & ~np.isin(identity.user, identity.user[v.chosen])
+    shared = np.isin(identity.viewer.host, identity.viewer.host[left_out])
+    if (shared | (identity.viewer.address == identity.sim.address))[v.chosen].any():
+        return np.full(2, np.nan)
+    return np.array(list(_tcp_pairs(v).values()), float).reshape(-1, 4)[:, 1::2].sum(axis=0)
+
+
 def _tcp_of_users(v: View, people: People) -> Array:
-    """Missing where an address is shared, or the capture holds no TCP and may have filtered it."""
+    """Missing where an address is shared."""
     result = np.zeros((people.size, 2))
-    if not len(v.run.results.tcp_rows()) or v.counts.totals["unlisted_tcp_bytes"]:
+    if not _tcp_is_known(v):
         return result * np.nan
     owners = _owners(v)
     numbers = {user: n for n, user in enumerate(v.identity.user_key[people.first_circuit])}

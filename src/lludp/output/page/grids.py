@@ -7,7 +7,7 @@ import numpy as np
 
 from lludp.metrics.counts import DOWN
 from lludp.output import Tables
-from lludp.output.terminal import channel_sum, worst_off_first
+from lludp.output.terminal import channel_sum, users_note, worst_off_first
 from lludp.output.terminal_study import study_listings
 from lludp.output.widgets import fair_text, loss_text, rtt_text, shown
 from lludp.tables.columns import Columns, length, pick, records, values_of
@@ -78,7 +78,8 @@ def users(columns: Columns, most: int) -> Grid:
         Field("Findings", lambda row: (row["findings"] or "").replace("_", " "), "text"),
     ]
     ordered = pick(columns, worst_off_first(columns))
-    return grid("users", "Users", ordered, fields, most, "the worst off first")
+    table = grid("users", "Users", ordered, fields, most, "")
+    return table._replace(note=users_note(most, length(columns)))
 
 
 def _first_few(listed: str | None, most: int = 2) -> str:

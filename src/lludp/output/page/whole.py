@@ -59,7 +59,7 @@ def page_html(
         ],
         study_images=[_image(picture) for picture in gallery.study_pictures(data) if study],
         study_grids=grids.study(study, rows) if study else [],
-        totals=summary_lines(capture),
+        totals=summary_lines(capture, tables("circuits")),
         narrowed=grids.narrowed(settings),
         colours=style.CHANNEL_COLOURS,
     )
