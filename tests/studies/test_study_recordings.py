@@ -36,15 +36,65 @@ def truth(name):
 def test_segments_match_the_client_log(name):
     study = studied(name)
     origin = datetime.fromisoformat(study.report.capture["start"]).timestamp()
-    expected = []
-    for entry in truth(name)["client_log"]:
-        activity = LOGGED.get(entry["event"])
-        if activity and not (expected and expected[-1][0] == activity):
-            expected.append((activity, entry["time"] - origin))
+    log = truth(name)["client_log"]
+    loaded = max(entry["time"] for entry in log if entry["event"] in ("texture", "asset"))
+    expected = [("loading", log[0]["time"] - origin)]
+    for entry in log:
+        activity, time_s = LOGGED.get(entry["event"]), max(entry["time"], loaded) - origin
+        if activity and expected[-1][1] == time_s:
+            expected.pop()
+        if activity and expected[-1][0] != activity:
+            expected.append((activity, time_s))
     found = study.activities.query("activity != 'unknown'")
+    if expected[-2][0] == "teleporting":  # only objects load then, and the client does not log them
+        packets = next(lludp.packets(recording(f"{name}.pcap")))
+        objects = packets.query("message == 'ObjectUpdateCompressed'")
+        expected[-1] = ("standing", objects["time_s"].max())
     assert list(found["activity"]) == [activity for activity, _ in expected]
     assert list(found["start_s"]) == pytest.approx([time_s for _, time_s in expected], abs=2)
     assert found["end_s"].iloc[-1] == pytest.approx(entry["time"] - origin, abs=2)
+    assert not study.warnings
+
+
+def rates(study):
+    return study.activity_totals.set_index("activity")["down_mean_kbps"]
+
+
+def test_the_activities_rank_as_in_the_paper():
+    tour, workshop = rates(studied("tour.viewer")), rates(studied("workshop.sim"))
+    assert tour["standing"] < tour["walking"] < 25 and workshop["standing"] < workshop["walking"]
+    packets = next(lludp.packets(TOUR)).query("direction == 'down' and 82.25 <= time_s < 93")
+    assert tour["teleporting"] == pytest.approx(packets["bytes"].sum() * 8 / 10_750, rel=0.01)
+    assert tour["loading"] > 200
+
+
+def test_a_window_changes_no_activity():
+    whole = studied("tour.viewer").activities
+    for start, end in ((20, 90), (0, 15), (85, 100)):
+        found = lludp.study(TOUR, start=start, end=end)
+        expected = whole.query("end_s > @start and start_s < @end")
+        assert list(found.activities["activity"]) == list(expected["activity"])
+        assert list(found.activities["start_s"][1:]) == list(expected["start_s"][1:])
+        assert not found.warnings
+
+
+def test_a_load_that_never_ends_leaves_the_walk_and_says_so():
+    study = studied("throttle-150.viewer")
+    times = {entry["event"]: entry["time"] for entry in truth("throttle-150")["client_log"]}
+    spent_s = study.activity_totals.set_index("activity")["duration_s"]
+    assert spent_s["walking"] == pytest.approx(times["logout"] - times["walk"], abs=0.5)
+    assert spent_s["loading"] == pytest.approx(times["walk"] - times["login"], abs=1)
+    (warning,) = study.warnings
+    assert "not seen to end" in warning and "include 65." in warning
+
+
+def test_a_study_of_one_user_names_no_other():
+    for narrowed in ({"users": "Bot03 Lab"}, {"circuits": 1}):
+        study = lludp.study(TOUR, **narrowed)
+        avatars = study.objects.query("kind == 'avatar'")
+        assert set(avatars["name"].dropna()) == {"Bot03 Lab"} and len(avatars) > 2
+        assert set(avatars["id"].dropna()) == {truth("tour")["circuits"][0]["agent"]}
+    assert not re.search("Bot0[45]", study._repr_html_() + str(study.objects.to_dict()))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +130,7 @@ def test_the_seconds_of_a_segment_average_to_its_rate():
     study = studied("tour.viewer")
     seconds = study.activity_throughput.query("activity == 'walking'")
     (segment,) = study.activities.query("activity == 'walking'").itertuples()
-    assert len(seconds) == 20 and seconds["down_kbps"].mean() == pytest.approx(
+    assert len(seconds) == 18 and seconds["down_kbps"].mean() == pytest.approx(
         segment.down_mean_kbps
     )
 
@@ -127,7 +177,7 @@ def test_a_snap_length_gives_a_warning_and_no_wrong_figure(snap, tmp_path):
     frames = containers.snapped(containers.read_pcap(TOUR.read_bytes()), snap)
     study = lludp.study(io.BytesIO(containers.pcap(frames, snap=snap)), ports=9000)
     assert "The snap length cut" in study.warnings[-1]
-    assert set(study.activities["activity"]) <= {"unknown", "teleporting"}
+    assert set(study.activities["activity"]) <= {"unknown", "teleporting", "loading"}
     assert study.task_totals.set_index("kind")["share"]["unknown"] > 0.9
     assert study.zero_coding.query("message == 'AgentUpdate'")["saved_bytes"].isna().all()
     assert not study.cache["hits"].any()

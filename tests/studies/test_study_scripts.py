@@ -198,6 +198,46 @@ def test_seats_and_teleports():
     ]
 
 
+def arrive(script):
+    script.up(wire.low(249) + bytes(36))
+    script.down(wire.low(250) + bytes(70))
+    return script
+
+
+def load(script, flags, seconds):
+    for _ in range(seconds):
+        for _ in range(4):
+            script.down(wire.image_packet(1000))
+        hold(script, flags, 1)
+
+
+def test_a_download_that_ends_outranks_the_keys():
+    script = arrive(Script(step_s=0).open())
+    load(script, 0, 4)
+    load(script, WALK, 4)
+    hold(script, WALK, 5)
+    load(script, WALK, 4)
+    assert segments(script) == [["loading", 0], ["walking", 8]]
+    assert not study(script).warnings
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected", "ending"),
+    [
+        ([(0, 60)], [], "at most."),
+        ([(0, 150)], [["standing", 120]], "include 29.5 s of it."),
+        ([(FLY, 5), (WALK, 5), (0, 5)], [["walking", 5], ["standing", 10]], "9.5 s of it."),
+    ],
+)
+def test_a_download_that_never_ends(steps, expected, ending):
+    script = arrive(Script(step_s=0).open())
+    for flags, seconds in steps:
+        load(script, flags, seconds)
+    assert segments(script) == [["loading", 0], *expected]
+    (warning,) = study(script).warnings
+    assert "1 arrival was not seen to end" in warning and warning.endswith(ending)
+
+
 def test_users_at_one_address_have_their_own_segments():
     one = Script(step_s=0).open()
     other_agent = uuid.UUID(int=2**100)

@@ -24,6 +24,7 @@ _ACTIVITY_COLOURS = {
     "flying": style.SERIES_COLOURS[0],
     "teleporting": style.SERIES_COLOURS[2],
     "sitting": style.SERIES_COLOURS[1],
+    "loading": style.SERIES_COLOURS[5],
     "unknown": _GREY,
 }
 _KIND_COLOURS = {

@@ -75,7 +75,8 @@ def study_listings(tables: Tables, rows: int) -> Iterator[Listing]:
     volume: dict[str, _Cell] = {"Bytes": ("bytes", size), "Share": ("share", percent)}
     yield from _part(
         "Activities",
-        "time is summed over users, and rates are for one",
+        "time is summed over users, and rates are for one.\n"
+        "A teleport includes its download; loading is the download after a login.",
         tables("activity_totals"),
         {
             "Activity": ("activity", _text),

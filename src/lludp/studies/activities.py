@@ -1,11 +1,12 @@
 """What each user's own avatar was doing, as segments that cover the user's time online.
 
 The keys held come from AgentUpdate, a seat from the avatar's own object update, and teleports
-from the report's moves. A teleport outranks a seat, and a seat outranks the keys.
+from the report's moves. A teleport outranks the download on arrival, that outranks a seat, and a
+seat outranks the keys.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
@@ -18,11 +19,12 @@ from lludp.metrics import entry
 from lludp.metrics.counts import UP
 from lludp.metrics.groups import Array, highest, latest, lowest, merge_spans, starts_of_runs
 from lludp.settings import SECOND_NS
+from lludp.studies.downloads import LONGEST_S, Download
 from lludp.studies.sums import check_rows
 from lludp.tables.view import View
 
-ACTIVITIES = ("standing", "walking", "flying", "teleporting", "sitting", "unknown")
-STANDING, WALKING, FLYING, TELEPORTING, SITTING, UNKNOWN = range(len(ACTIVITIES))
+ACTIVITIES = ("standing", "walking", "flying", "teleporting", "sitting", "unknown", "loading")
+STANDING, WALKING, FLYING, TELEPORTING, SITTING, UNKNOWN, LOADING = range(len(ACTIVITIES))
 _CONTROL_OFFSET = 109
 _MOVE, _FLY, _STAND_UP, _SIT_ON_GROUND = 0x0078000F, 1 << 13, 1 << 16, 1 << 17
 _KEYS_HOLD_S = 10  # a viewer repeats its keys every second or sooner
@@ -39,6 +41,9 @@ class _What(IntEnum):
     SEAT = 3
     TELEPORT = 4
     ARRIVAL = 5
+    LOADED = 6
+    DOWNLOAD = 7
+    ENDLESS_DOWNLOAD = 8
 
 
 class _Event(NamedTuple):
@@ -76,8 +81,10 @@ class Segments(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, v: View) -> None:
+    def __init__(self, v: View, downloads: Sequence[Download]) -> None:
         self._v = v
+        circuits = {number: index for index, number in enumerate(v.counts.numbers.tolist())}
+        self._downloads = [(circuits[d.circuit], d) for d in downloads if d.circuit in circuits]
         names = v.counts.message_names
         self._agent_update = names.index("AgentUpdate") if "AgentUpdate" in names else -1
         self._events: dict[int, list[_Event]] = defaultdict(list)
@@ -142,6 +149,13 @@ class Timeline:
                 self._add(_Event(move.end_s, _What.ARRIVAL, move.circuit, "failed" not in kind))
             elif kind == "login":
                 self._add(_Event(move.start_s, _What.ENTERED, move.circuit))
+        for circuit, download in self._downloads:
+            end_s = min(download.end_s, download.start_s + LONGEST_S)
+            what = _What.DOWNLOAD if download.finished else _What.ENDLESS_DOWNLOAD
+            activity = LOADING if download.after_login else TELEPORTING
+            if end_s > download.start_s:
+                self._add(_Event(download.start_s, what, circuit, activity))
+                self._add(_Event(end_s, _What.LOADED, circuit))
         rows = []
         for user, stays in groupby(self._stays(), lambda stay: stay[0]):
             changes = _changes(sorted(self._events[user], key=_moment) if v.counts.timed else [])
@@ -154,6 +168,19 @@ class Timeline:
         table = np.array(rows, float).reshape(-1, 5).T
         user, activity, circuit = table[:3].astype(np.int64)
         return Segments(user, activity, circuit, table[3], table[4])
+
+    def still_loading_s(self, segments: Segments) -> Array:
+        """For each endless download in the segments, its time that counts for other activities."""
+        others = ~np.isin(segments.activity, (LOADING, TELEPORTING, UNKNOWN))
+        spilt_s = []
+        for circuit, download in self._downloads:
+            if not download.finished:
+                user, span = self._v.identity.user[circuit], (download.start_s, download.end_s)
+                own = slice(*np.searchsorted(segments.user, (user, user + 1)))
+                shared_s = segments.end_s[own].clip(*span) - segments.start_s[own].clip(*span)
+                if shared_s.any():
+                    spilt_s.append(shared_s[others[own]].sum())
+        return np.array(spilt_s)
 
     def _stays(self) -> Iterator[tuple[int, float, float]]:
         """The spans in which each user has a chosen circuit."""
@@ -174,13 +201,20 @@ def _moment(event: _Event) -> tuple[float, int]:
 def _changes(events: list[_Event]) -> list[_Change]:
     changes = [_Change(-np.inf, UNKNOWN, -1)]
     moving, here, destination = UNKNOWN, -1, -1
-    on_seat = on_ground = False
+    on_seat = on_ground = endless = False
+    download: int | None = None
     for time_s, what, circuit, value in events:
         if what == _What.KEYS:
             moving = FLYING if value & _FLY else WALKING if value & _MOVE else STANDING
             sits_down = bool(value & _SIT_ON_GROUND)
             on_ground = sits_down or (on_ground and not value & (_STAND_UP | _FLY))
             here = circuit
+            if endless and value & _MOVE and destination < 0:
+                download = None
+        elif what in (_What.DOWNLOAD, _What.ENDLESS_DOWNLOAD):
+            download, endless = value, what == _What.ENDLESS_DOWNLOAD
+        elif what == _What.LOADED:
+            download = None
         elif what == _What.KEYS_LAPSED:
             moving = UNKNOWN
         elif what == _What.ENTERED:
@@ -195,6 +229,8 @@ def _changes(events: list[_Event]) -> list[_Change]:
                 on_seat = on_ground = False
         if destination >= 0:
             _note(changes, _Change(time_s, TELEPORTING, destination))
+        elif download is not None:
+            _note(changes, _Change(time_s, download, here))
         else:
             seated = (on_seat or on_ground) and moving != UNKNOWN
             _note(changes, _Change(time_s, SITTING if seated else moving, here))

@@ -9,10 +9,11 @@ from lludp.figures.methods import StudyPlots
 from lludp.output.files import TextFile, write_text
 from lludp.report import Report, Table
 from lludp.studies import activity_tables, category_tables, object_tables
+from lludp.studies.downloads import LONGEST_S
 from lludp.studies.tallies import Tallies
 from lludp.tables.capture import Capture
 from lludp.tables.columns import Columns
-from lludp.wording import counted
+from lludp.wording import counted, duration
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -136,6 +137,14 @@ def _warnings(t: Tallies) -> list[str]:
             f"{cause} {counted(t.cut_packets, 'packet')}. The study cannot read what "
             "is missing, so kinds and activities may be unknown, and objects and seats unseen. "
             "The bytes of a kind or an object are only the least that it had."
+        )
+    if len(t.still_loading_s):
+        spilt_s = t.still_loading_s.sum()
+        warnings.append(
+            f"The download after {counted(len(t.still_loading_s), 'arrival')} was not seen to "
+            f"end, or took over {LONGEST_S} s. It counts as loading or teleporting until the "
+            f"avatar moves, for {LONGEST_S} s at most."
+            + (f" The other activities include {duration(spilt_s)} of it." if spilt_s >= 1 else "")
         )
     address, chosen = t.v.identity.viewer.address, t.v.chosen
     if t.tcp and set(address[chosen]) & set(address[~chosen & t.v.counts.active]):

@@ -1,0 +1,74 @@
+"""The download that follows a login or a teleport: of the region, and of its neighbours."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lludp.metrics import entry
+from lludp.metrics.measurements import Measurements
+
+LONGEST_S = 120
+"""A busy region, or an avatar that keeps moving, never lets the traffic pause."""
+
+
+class Download(NamedTuple):
+    circuit: int
+    """By its number, which every reading of a capture shares."""
+    after_login: bool
+    start_s: float
+    end_s: float
+    """If it is not `finished`, as far as it was followed."""
+    finished: bool
+
+
+class _Load(NamedTuple):
+    start_s: float
+    end_s: float
+    finished: bool
+
+
+def arrivals(m: Measurements) -> list[entry.Move]:
+    """The logins, and the teleports that opened a circuit. Any other move loads no new region."""
+    return [
+        move
+        for move in entry.moves(m.counts, m.identity, m.life)
+        if entry.MOVES[move.kind] in ("login", "teleport")
+        and m.life.first_s[move.circuit] >= move.start_s
+    ]
+
+
+def load_times(m: Measurements, moves: list[entry.Move]) -> dict[int, float]:
+    """`load_s` of each circuit on which a load began."""
+    entered = np.isin(np.arange(m.counts.size), [move.circuit for move in moves])
+    return {burst.circuit: burst.load_s for burst in entry.bursts(m.counts, m.life, entered)}
+
+
+def downloads(m: Measurements) -> Iterator[Download]:
+    """`m` has no time window, since loads are measured only inside one."""
+    moves, user = arrivals(m), m.identity.user.tolist()
+    load_s = load_times(m, moves)
+    loads: dict[int, list[_Load]] = defaultdict(list)
+    for circuit, taken_s in sorted(load_s.items(), key=lambda each: m.life.first_s[each[0]]):
+        start_s, finished = m.life.first_s[circuit], not np.isnan(taken_s)
+        end_s = start_s + taken_s if finished else m.life.last_s[circuit]
+        loads[user[circuit]].append(_Load(start_s, end_s, finished))
+
+    next_s: dict[int, float] = {}
+    for move in sorted(moves, key=lambda move: -move.start_s):
+        who = user[move.circuit]
+        left_s, next_s[who] = next_s.get(who, np.inf), move.start_s
+        if move.circuit not in load_s:
+            continue
+        end_s, finished = move.end_s, True
+        for load in loads[who]:
+            if move.start_s <= load.start_s < min(end_s + entry.QUIET_S, left_s):
+                end_s, finished = max((end_s, finished), (load.end_s, load.finished))
+        yield Download(
+            int(m.counts.numbers[move.circuit]),
+            entry.MOVES[move.kind] == "login",
+            move.start_s,
+            min(end_s, left_s),
+            finished and end_s <= min(left_s, move.start_s + LONGEST_S),
+        )
