@@ -269,7 +269,7 @@ def test_the_figures_of_a_study_add_up_to_the_report():
     kinds = [each for each in drawn(study, "plot_task").values() if isinstance(each, StepPatch)]
     assert sum(map(area_bytes, kinds)) == pytest.approx(task_bytes)
 
-    totals = study.activity_totals.set_index("activity").drop("unknown")
+    totals = study.activity_totals.set_index("activity").drop("unknown", errors="ignore")
     bars = drawn(study, "plot_activity_channels")
     tops = [bar.get_y() + bar.get_height() for bar in bars["NoThrottle"]]
     assert tops == pytest.approx(totals.down_mean_kbps.tolist())
