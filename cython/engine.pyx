@@ -62,6 +62,7 @@ include "objects.pxi"
 include "segments.pxi"
 include "motion.pxi"
 include "world_state.pxi"
+include "world_strangers.pxi"
 include "world.pxi"
 include "world_tracker.pxi"
 

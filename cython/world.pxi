@@ -79,17 +79,6 @@ cdef int note(
     return 0
 
 
-cdef UpdateRow* add_update(Scene* s, const Reading* r, Thing* t, uint8_t form) except NULL nogil:
-    cdef UpdateRow* row = <UpdateRow*>vec_push(&s.updates, sizeof(UpdateRow))
-    cdef size_t i
-    row.time, row.thing, row.frame, row.form = s.now, t.index, r.packet.frame, form
-    row.animations, row.parent, row.avatar = t.animations, -1, t.row.avatar
-    for i in range(3):
-        row.position[i] = row.velocity[i] = row.error[i] = row.rotation[i] = NAN
-    row.rotation[3] = NAN
-    return row
-
-
 cdef Thing* numbered_thing(Scene* s, uint32_t region, uint32_t local_id) except NULL nogil:
     cdef Thing* t = look_up(s, BY_LOCAL_ID, region, 0, local_id)
     if t == NULL:
@@ -108,6 +97,13 @@ cdef Thing* avatar_thing(Scene* s, uint32_t region, uint64_t high, uint64_t low)
     return t
 
 
+cdef int replace_thing(Scene* s, Thing* t) except -1 nogil:
+    if is_tracked(s, t) and t.row.same_as < 0:
+        add_update(s, t, RELEASED, 0)
+    t.replaced = True
+    return 0
+
+
 cdef Thing* described_thing(Scene* s, const Reading* r, const RecordRow* row) except NULL nogil:
     cdef Thing* t = look_up(s, BY_UUID, r.region, row.id_high, row.id_low)
     cdef Thing* before = look_up(s, BY_LOCAL_ID, r.region, 0, row.local_id)
@@ -117,6 +113,8 @@ cdef Thing* described_thing(Scene* s, const Reading* r, const RecordRow* row) ex
     cdef bint nameless = before != NULL and not before.row.described and (
         not before.row.placed or before.row.avatar == row.avatar
     )
+    if nameless:
+        before.row.was_nameless = before.row.placed
     if t == NULL:
         t = before if nameless else new_thing(s, r.region)
         t.row.id_high, t.row.id_low = row.id_high, row.id_low
@@ -131,7 +129,7 @@ cdef Thing* described_thing(Scene* s, const Reading* r, const RecordRow* row) ex
             t.row.placed = True
             sighting_of(s, r.viewer, t).motion.number = old.motion.number
     if before != NULL and before != t:
-        before.replaced = True
+        replace_thing(s, before)
     t.row.local_id, t.replaced = row.local_id, False
     file_under(s, BY_LOCAL_ID, 0, row.local_id, t)
     return t
@@ -172,12 +170,14 @@ cdef int take_motion(Scene* s, const Reading* r, const RecordRow* row, Cursor at
     else:
         t = numbered_thing(s, r.region, row.local_id)
         if (t.row.described or t.row.placed) and t.row.avatar != row.avatar:
-            t.replaced = True
+            replace_thing(s, t)
             t = new_thing(s, r.region)
             t.row.local_id = row.local_id
             file_under(s, BY_LOCAL_ID, 0, row.local_id, t)
     cdef Sighting* seen = sighting_of(s, r.viewer, t)
-    cdef bint known = t.row.described, was_tracked = is_tracked(s, t)
+    cdef bint known = t.row.described, was_tracked = is_tracked(s, t) and not (
+        describes and t.offered
+    )
     cdef uint32_t parent_id = t.parent_id
     cdef bint uninformed = seen.described and seen.parent_id != t.parent_id
     cdef bint overtaken = r.number < seen.motion.number
@@ -193,6 +193,7 @@ cdef int take_motion(Scene* s, const Reading* r, const RecordRow* row, Cursor at
         if r.number >= seen.described:
             uninformed &= seen.parent_id == row.parent
             seen.described, seen.parent_id, parent_id = r.number, row.parent, row.parent
+            t.crc = crc_of(at, row.form)
             memcpy(t.row.size, size, sizeof(size))
     if r.number < seen.killed:
         return 0
@@ -223,25 +224,41 @@ cdef int take_motion(Scene* s, const Reading* r, const RecordRow* row, Cursor at
     if t.row.avatar:
         settle(s, r, t, describes and not (resent and known))
 
-    cdef UpdateRow* update = add_update(s, r, t, row.form)
-    cdef size_t i
     cdef Pose guess
-    if was_tracked and t.row.avatar and not (resent or parent_id or t.parent_id):
+    cdef bint guessed = was_tracked and t.row.avatar and not (resent or parent_id or t.parent_id)
+    if guessed:
         guess = extrapolated(&t.motion, region_clock(s, r.region) - t.clock_s)
-        for i in range(3):
-            update.error[i] = guess.position[i] - motion.pose.position[i]
     if not t.moves and (norm(motion.velocity) or t.row.placed and has_moved(t, &motion.pose)):
         t.moves = s.movers_changed = True
     if parent_id != t.parent_id:
         reparent(s, r, t, parent_id, known and was_tracked)
     s.movers_changed |= not was_tracked
     t.motion, t.time, t.clock_s = motion, s.now, region_clock(s, r.region)
-    t.row.placed, t.adrift = True, False
-    update.parent = index_of(parent_of(s, t))
-    memcpy(update.position, motion.pose.position, sizeof(update.position))
-    memcpy(update.rotation, motion.pose.rotation, sizeof(update.rotation))
-    if row.form != COMPRESSED:
-        memcpy(update.velocity, motion.velocity, sizeof(update.velocity))
+    t.row.placed = True
+    t.adrift = t.offered = t.outdated = False
+    if t.row.avatar and not (t.row.described or t.stranger):
+        t.stranger = True
+        (<Thing**>vec_extend(&s.strangers, sizeof(Thing*)))[0] = t
+    cdef UpdateRow* update = add_state(s, t, row.form, r.packet.frame)
+    cdef size_t i
+    for i in range(3 if guessed else 0):
+        update.error[i] = guess.position[i] - motion.pose.position[i]
+    return 0
+
+
+cdef int take_offer(Scene* s, const Reading* r, uint32_t local_id, uint32_t crc) except -1 nogil:
+    """An object that comes back is as it was only if it is the version last described."""
+    cdef Thing* t = numbered_thing(s, r.region, local_id)
+    cdef Sighting* seen = sighting_of(s, r.viewer, t)
+    if r.number <= seen.killed:
+        return 0
+    cdef bint returns = t.row.placed and not (t.row.avatar or t.replaced or is_tracked(s, t))
+    hold_thing(s, t, seen)
+    if returns:
+        t.offered = t.row.described and crc == t.crc
+        t.outdated, s.movers_changed = not t.offered, True
+        if t.offered:
+            add_state(s, t, CACHED, r.packet.frame)
     return 0
 
 
@@ -282,7 +299,7 @@ cdef int take_kill(Scene* s, const Reading* r, uint32_t local_id) except -1 nogi
         t.holders -= 1
         if t.holders == 0:
             t.gone_time = t.row.last_time = s.now
-            add_update(s, r, t, KILL)
+            add_update(s, t, KILL, r.packet.frame)
     return 0
 
 
@@ -314,8 +331,6 @@ cdef int take_records(
     cdef size_t i, head = 0 if form == KILL else 10, count = u8(body, head)
     cdef Cursor rest = after(body, head + 1), record
     cdef RecordRow row
-    cdef Thing* t
-    cdef Sighting* seen
     if body.left <= head:
         s.malformed += 1
     elif form != KILL and r.packet.order == IN_ORDER:
@@ -332,10 +347,7 @@ cdef int take_records(
         elif form == KILL:
             take_kill(s, r, row.local_id)
         elif form == CACHED:
-            t = numbered_thing(s, r.region, row.local_id)
-            seen = sighting_of(s, r.viewer, t)
-            if r.number > seen.killed:
-                hold_thing(s, t, seen)
+            take_offer(s, r, row.local_id, le32(record, 4))
         else:
             take_motion(s, r, &row, record)
     return 0
@@ -347,7 +359,9 @@ cdef int take_coarse(Scene* s, const Reading* r, Cursor body) except -1 nogil:
     cdef Thing* t
     cdef Pose pose
     cdef float place[3]
-    cdef bint exact, again
+    cdef bint exact, again, news = False
+    cdef Thing* unplaced[255]
+    cdef size_t unplaced_count = 0
     if body.left == 1 + 3 * count + 4:      # the form of 2007 does not say who is who
         return 0
     if not has(body, 1 + 3 * count + 5, UUID_BYTES * count) or u8(body, 3 * count + 5) != count:
@@ -369,6 +383,10 @@ cdef int take_coarse(Scene* s, const Reading* r, Cursor body) except -1 nogil:
         s.movers_changed |= not is_mover(s, t)
         memcpy(t.coarse, place, sizeof(place))
         t.coarse_time = t.row.last_time = s.now
+        news |= not again
+        if not is_tracked(s, t):
+            unplaced[unplaced_count] = t
+            unplaced_count += 1
         settle(s, r, t, False)
         exact = is_tracked(s, t) and locate(s, t, &pose, True)
         if exact and s.now - t.time > STALE_AFTER and norm(t.motion.velocity):
@@ -376,9 +394,11 @@ cdef int take_coarse(Scene* s, const Reading* r, Cursor body) except -1 nogil:
                 fabs(pose.position[0] - place[0]), fabs(pose.position[1] - place[1])
             )
         if (t.adrift or not exact) and not again:
-            memcpy(add_update(s, r, t, COARSE).position, place, sizeof(place))
+            memcpy(add_update(s, t, COARSE, r.packet.frame).position, place, sizeof(place))
     if count < FULL_COARSE_LIST:
         s.regions[r.region].list_time = s.now
+        if news and s.strangers.count:
+            match_strangers(s, r.region, unplaced, unplaced_count)
     return 0
 
 

@@ -10,6 +10,10 @@ cpdef enum Role:        # of a packet; it goes on from Form
     ARRIVAL
     MOMENT              # nothing to read, but a snapshot is due
 
+cpdef enum Hold:        # the form of an UpdateRow that no packet gave; it goes on from Role
+    EARLIER = 12        # the state in which the window finds a thing
+    RELEASED            # it is gone without a kill
+
 cpdef enum Happening:
     SAT
     STOOD
@@ -61,6 +65,8 @@ cdef struct ThingRow:
     float size[3]
     int32_t parent
     int32_t same_as         # it had no UUID, and turned out to be this other one
+    int32_t alike           # of a stranger: the avatar that the coarse lists put in its place
+    int32_t likeness        # the lists that did, less those that had nobody there
     uint32_t region
     uint32_t local_id
     uint8_t code
@@ -68,6 +74,8 @@ cdef struct ThingRow:
     uint8_t placed          # it has a Motion
     uint8_t described
     uint8_t elsewhere       # the avatar has gone on to another region
+    uint8_t gone_before     # it was no longer there when the window began
+    uint8_t was_nameless    # it got its UUID after it had been placed
 
 cdef struct Thing:
     ThingRow row
@@ -84,7 +92,11 @@ cdef struct Thing:
     uint32_t index
     uint32_t parent_id
     uint32_t holders        # circuits that have been told of it, and not of its end
+    uint32_t crc
     bint moves
+    bint stranger           # it is among Scene.strangers
+    bint offered            # it has come from a cache, and has not been described since
+    bint outdated           # it has come from a cache, in a version that the capture lacks
     bint named
     bint replaced           # its local id has gone to another
     bint adrift             # coarse locations have shown its motion to be out of date
@@ -168,6 +180,7 @@ cdef struct ArrivalRow:
 cdef struct Scene:
     Vec things              # pointers into the pool
     Vec movers
+    Vec strangers           # avatars that move without a UUID
     Pool pool
     KeyMap index
     Region* regions
@@ -187,6 +200,7 @@ cdef struct Scene:
     int64_t last_time
     uint64_t malformed
     bint movers_changed
+    bint opened             # the window has begun
     Vec updates
     Vec snapshots
     Vec happenings
@@ -254,7 +268,7 @@ cdef Thing* new_thing(Scene* s, uint32_t region) except NULL nogil:
     if s.kept > s.most_kept:
         too_many_things(s.most_kept)
     cdef Thing* t = <Thing*>pool_take(&s.pool, sizeof(Thing))
-    t.index, t.row.region, t.row.same_as = s.things.count, region, -1
+    t.index, t.row.region, t.row.same_as, t.row.alike = s.things.count, region, -1, -1
     t.row.first_time = t.row.last_time = s.now
     t.time = t.coarse_time = t.gone_time = LONG_AGO
     (<Thing**>vec_extend(&s.things, sizeof(Thing*)))[0] = t
@@ -317,7 +331,7 @@ cdef bint locate(Scene* s, Thing* t, Pose* pose, bint guessing) noexcept nogil:
 cdef inline bint is_tracked(const Scene* s, const Thing* t) noexcept nogil:
     """Some viewer holds it, and the coarse list, if it was ever on one, has not dropped it."""
     cdef int64_t list_time = s.regions[t.row.region].list_time
-    return t.holders > 0 and t.row.placed and not t.replaced and not (
+    return t.holders > 0 and t.row.placed and not (t.replaced or t.outdated) and not (
         LONG_AGO < t.coarse_time < list_time and t.time < list_time - STALE_AFTER
     )
 
@@ -333,13 +347,60 @@ cdef bint is_mover(Scene* s, Thing* t) noexcept nogil:
         return is_tracked(s, t) or is_listed(s, t)
     cdef bint moves = False
     for _ in range(DEEPEST_CHAIN):
-        if t.row.avatar or t.holders == 0 or t.replaced:    # worn, or removed with its parent
+        # It is worn, or has been removed with its parent.
+        if t.row.avatar or t.holders == 0 or t.replaced or t.outdated:
             return False
         moves |= t.moves
         t = parent_of(s, t)
         if t == NULL:
             return moves
     return False
+
+
+cdef bint is_gone(Scene* s, Thing* t) noexcept nogil:
+    """By itself, or with its parent."""
+    if t.row.avatar:
+        return not is_mover(s, t) or is_elsewhere(s, t)
+    for _ in range(DEEPEST_CHAIN):
+        if t.replaced or t.holders == 0 and t.gone_time > LONG_AGO:
+            return True
+        t = parent_of(s, t)
+        if t == NULL:
+            break
+    return False
+
+
+cdef UpdateRow* add_update(Scene* s, Thing* t, uint8_t form, uint32_t frame) except NULL nogil:
+    cdef UpdateRow* row = <UpdateRow*>vec_push(&s.updates, sizeof(UpdateRow))
+    cdef size_t i
+    row.time, row.thing, row.frame, row.form = s.now, t.index, frame, form
+    row.animations, row.parent, row.avatar = t.animations, -1, t.row.avatar
+    for i in range(3):
+        row.position[i] = row.velocity[i] = row.error[i] = row.rotation[i] = NAN
+    row.rotation[3] = NAN
+    return row
+
+
+cdef UpdateRow* add_state(Scene* s, Thing* t, uint8_t form, uint32_t frame) except NULL nogil:
+    cdef UpdateRow* row = add_update(s, t, form, frame)
+    row.parent = index_of(parent_of(s, t))
+    memcpy(row.position, t.motion.pose.position, sizeof(row.position))
+    memcpy(row.rotation, t.motion.pose.rotation, sizeof(row.rotation))
+    if form != COMPRESSED and form != CACHED:
+        memcpy(row.velocity, t.motion.velocity, sizeof(row.velocity))
+    return row
+
+
+cdef int open_window(Scene* s) except -1 nogil:
+    cdef size_t i
+    cdef Thing* t
+    s.opened = True
+    for i in range(s.things.count):
+        t = thing_at(s, i)
+        t.row.gone_before = is_gone(s, t)
+        if is_tracked(s, t) and (t.row.described or is_mover(s, t)):
+            add_state(s, t, EARLIER, 0)
+    return 0
 
 
 cdef int take_snapshot(Scene* s, bint regular) except -1 nogil:
@@ -414,6 +475,8 @@ cdef int end_viewer(Scene* s, size_t circuit) except -1 nogil:
             t.holders -= 1
         if t.holders == 0 and (seen.held or t.row.avatar):
             t.gone_time = s.now
+            if not t.replaced and (t.row.placed or t.row.avatar):
+                add_update(s, t, RELEASED, 0)
     s.kept -= v.sightings.count
     free_viewer(v)
     v.ended = True
@@ -432,7 +495,7 @@ cdef void free_viewer(Viewer* v) noexcept nogil:
 cdef int advance(Scene* s, int64_t time, size_t most_rows) except -1 nogil:
     """Do what is due before this time. Returns 0 if it stopped for the rows to be taken."""
     cdef int64_t ending, due
-    while s.snapshots.count + s.arrivals.count < most_rows:
+    while s.snapshots.count + s.arrivals.count + s.updates.count < most_rows:
         ending = FAR_AHEAD
         if s.ended < s.ending_count:
             ending = s.viewers[s.endings[s.ended]].plan.end
@@ -444,6 +507,8 @@ cdef int advance(Scene* s, int64_t time, size_t most_rows) except -1 nogil:
             return 1
         s.now = max(s.now, due)
         if due == s.next_tick or due == s.next_moment:
+            if not s.opened:
+                open_window(s)
             take_snapshot(s, due == s.next_tick)
             if due == s.next_moment:
                 s.next_moment = FAR_AHEAD

@@ -31,7 +31,7 @@ cdef class WorldTracker:
         int64_t last_time,
         size_t most_kept,
     ):
-        """Snapshots are taken at the multiples of `step` between the two times."""
+        """Snapshots are taken at the multiples of `step` between the two times, and at the first."""
         cdef Scene* s = &self.scene
         cdef size_t i, count = len(plan)
         if not (0 < step < FAR_AHEAD // 2 and 0 <= first_time <= last_time < FAR_AHEAD):
@@ -48,7 +48,8 @@ cdef class WorldTracker:
             s.regions[i].dilation, s.regions[i].list_time = 1, LONG_AGO
         map_allocate(&s.index, 64)
         s.step, s.first_time, s.last_time, s.most_kept = step, first_time, last_time, most_kept
-        s.next_tick, s.next_moment = (first_time + step - 1) // step * step, FAR_AHEAD
+        s.next_tick = (first_time + step - 1) // step * step
+        s.opened, s.next_moment = first_time == 0, first_time or FAR_AHEAD
 
     def __dealloc__(self):
         cdef Scene* s = &self.scene
@@ -62,6 +63,7 @@ cdef class WorldTracker:
         free_blocks(&s.pool.blocks)
         vec_free(&s.things)
         vec_free(&s.movers)
+        vec_free(&s.strangers)
         vec_free(&s.updates)
         vec_free(&s.snapshots)
         vec_free(&s.happenings)

@@ -152,6 +152,10 @@ class Role(IntEnum):
     ARRIVAL = 10
     MOMENT = 11
 
+class Hold(IntEnum):
+    EARLIER = 12
+    RELEASED = 13
+
 class Happening(IntEnum):
     SAT = 0
     STOOD = 1

@@ -137,7 +137,9 @@ def test_a_late_start_keeps_the_objects_that_came_before():
     columns = ["id", "region", *XYZ]
     assert late.at(60)[columns].equals(whole.at(60)[columns])
     assert late.at(50).empty and late.at(70.1).empty
-    assert "lacks the still objects" in lludp.replay(lludp.world(TOUR, start=50)).warnings[0]
+    assert late.at(50.2).x.to_numpy() == approx(whole.at(50.2).x.to_numpy(), abs=0.3)
+    read = lludp.replay(lludp.world(TOUR, start=50.2))
+    assert read.at(60)[columns].equals(whole.at(60)[columns])
 
 
 def test_one_key_serves_every_link():
@@ -163,14 +165,17 @@ def test_objects_that_come_back_from_the_cache():
     for number in (1, 2, 3):
         at(first, 1, described(number, (100, 50, number)))
     at(first, 2, bodies.kills(3))
-    at(first, 3, bodies.offers(3))
+    at(first, 3, bodies.offers(3, crc=1))
     at(first, 4, wire.start_ping(1))
-    at(second, 7, bodies.offers(1))
+    at(second, 7, bodies.offers(1, crc=1))
+    at(second, 7, bodies.offers(2, crc=2))  # it has changed, and may be anywhere
     late = [d._replace(time_s=d.time_s + 6) if d.time_s < 1 else d for d in second.datagrams]
     second.datagrams[:] = late
     second.up()
-    scene = lludp.replay(io.BytesIO(wire.pcap(sorted(first.datagrams + second.datagrams))))
-    assert [sorted(scene.at(t).z) for t in (1.5, 2.5, 3.5, 5, 7)] == [
+    capture = wire.pcap(sorted(first.datagrams + second.datagrams))
+    assert lludp.replay(io.BytesIO(capture), start=6.5).at(7.001).z.tolist() == [1]
+    scene = lludp.replay(io.BytesIO(capture))
+    assert [sorted(scene.at(t).z) for t in (1.5, 2.5, 3.5, 5, 7.001)] == [
         [1, 2, 3],
         [1, 2],
         [1, 2, 3],
@@ -179,9 +184,21 @@ def test_objects_that_come_back_from_the_cache():
     ]
 
 
-def test_an_avatar_that_is_described_late_is_there_once():
-    s = viewer()
-    at(s, 1, coarse({bodies.object_id(1): (100, 50, 5)}))
-    at(s, 1, moved(1, (100.5, 50, 20), avatar=True))
-    at(s, 5, described(1, (100.5, 50, 20), avatar=True))
-    assert place(lludp.replay(world(s)), 3.2) == [100.5, 50, 20]
+def test_an_object_goes_with_its_last_viewer_or_its_local_id():
+    stays, leaves = viewer(), viewer(1)
+    at(leaves, 1, described(1, (100, 50, 1)))
+    at(leaves, 3, wire.start_ping(1))
+    at(stays, 1, described(2, (100, 50, 2)))
+    at(stays, 5, described(2, (100, 50, 3), id=bodies.object_id(3)))
+    at(stays, 9, wire.start_ping(1))
+    scene = lludp.replay(io.BytesIO(wire.pcap(sorted(stays.datagrams + leaves.datagrams))))
+    assert [sorted(scene.at(t).z) for t in (2, 4, 6)] == [[1, 2], [2], [3]]
+
+
+def test_an_object_that_crosses_a_border_stays_in_the_new_region():
+    here, there = viewer(), viewer(sim=("10.0.0.1", 9001))
+    at(here, 1, described(1, (250, 9, 9), (3, 0, 0)))
+    at(there, 3, described(77, (1, 9, 9), id=bodies.object_id(1)))
+    at(here, 3.1, bodies.kills(1))
+    rows = lludp.replay(world(here, there)).at(5)
+    assert rows[["region", "x"]].to_numpy().tolist() == [["R9001", 1]]

@@ -128,8 +128,8 @@ def terse_updates(*records):
     return _update(15, records)
 
 
-def offers(*local_ids):
-    return _update(14, [struct.pack("<3I", each, 7, 0) for each in local_ids])
+def offers(*local_ids, crc=7):
+    return _update(14, [struct.pack("<3I", each, crc, 0) for each in local_ids])
 
 
 def kills(*local_ids):

@@ -1,5 +1,6 @@
 """Worlds of real recordings, against the server's own record and the clients' logs."""
 
+import io
 import json
 import re
 from collections import Counter
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from support.containers import read_pcap
+from support.containers import pcap, read_pcap
 from support.paths import ROOT, recording, shared
 from typer.testing import CliRunner
 
@@ -113,6 +114,35 @@ def test_a_server_shows_each_event_once():
     assert Counter(zip(starts.id, starts.animation_id, strict=True)) == Counter(
         each[:2] for each in numbered
     )
+
+
+@pytest.mark.parametrize("name", ["tour.viewer", "lossy.viewer", "workshop.sim"])
+def test_avatars_of_a_late_capture_get_the_ids_that_the_whole_one_describes(name):
+    frames = read_pcap(recording(f"{name}.pcap").read_bytes())
+    late = lludp.world(
+        io.BytesIO(pcap(f for f in frames if f.time_ns > (start_s(name) + 62) * 1e9))
+    )
+    assert not late.snapshots.duplicated(["time_s", "entity"]).any()
+    rows = late.entities.query("kind == 'avatar'").dropna(subset=["id", "local_id"])
+    true = world(name).updates.query("kind == 'avatar' and form == 'terse'")
+    moves = late.updates.query("kind == 'avatar' and form == 'terse'").dropna(subset="id")
+    both = moves.merge(true, on=["x", "y", "z"])
+    assert rows.size_x.isna().any() and len(both) > 50
+    assert both.id_x.tolist() == both.id_y.tolist()
+
+
+def test_a_window_has_the_rows_of_the_whole():
+    whole, part = world("tour.viewer"), lludp.world(recording("tour.viewer.pcap"), start=90)
+    for name in ("updates", "snapshots", "animations", "chat", "events"):
+        rows = getattr(whole, name).query("time_s >= 90")
+        assert getattr(part, name).to_csv(index=False) == rows.to_csv(index=False)
+    assert set(part.entities.region) == {"Busy Isle"}
+
+
+def test_an_anonymous_region_is_found_by_its_true_name():
+    result = lludp.world(recording("tour.viewer.pcap"), anonymize=True)
+    title = result.plot_map(Figure().add_subplot(), region="busy isle").get_title("left")
+    assert title == f"Tracks, {result.events.region.iloc[-1]}" and "Isle" not in title
 
 
 def test_every_figure_draws_and_every_column_is_documented():

@@ -251,6 +251,75 @@ def test_a_window_knows_what_came_before_it():
     assert result.chat.text.tolist() == ["inside"]
 
 
+def test_a_window_lists_the_entities_that_were_there():
+    s = viewer()
+    for number in (1, 2, 3):
+        at(s, 1, described(number, (number, 0, 0), avatar=number == 1))
+    at(s, 1, described(4, (0, 0, 1), parent=3))
+    at(s, 1, described(5, (5, 0, 0), (1, 0, 0)))
+    at(s, 2, bodies.kills(1, 3))
+    at(s, 5, bodies.kills(5))
+    result = world(s, start=4.25, every=1)
+    assert result.entities[["entity", "x"]].to_numpy().tolist() == [[2, 2], [5, 5]]
+    assert result.updates.form.tolist() == ["kill"]
+    assert result.snapshots[["time_s", "x", "regular"]].to_numpy().tolist() == [[4.25, 8.25, False]]
+
+
+@pytest.mark.parametrize(("crc", "offered"), [(1, [["cached", 3, 9]]), (2, [])])
+def test_an_object_that_comes_back_from_the_cache(crc, offered):
+    s = viewer()
+    at(s, 1, described(1, (9, 9, 9)))
+    at(s, 2, bodies.kills(1))
+    at(s, 3, bodies.offers(1, crc=crc))
+    at(s, 3.5, bodies.offers(1, crc=crc))
+    at(s, 4, described(1, (9, 9, 9)))
+    at(s, 5, described(1, (9, 9, 9)))
+    rows = world(s).updates[["form", "time_s", "x"]].to_numpy().tolist()
+    assert rows[2:] == [*offered, ["full", 4, 9]]
+
+
+def test_an_avatar_that_is_described_late_is_there_once(monkeypatch):
+    monkeypatch.setattr("lludp.worlds.recording.ROWS_AT_ONCE", 2)
+    s = viewer()
+    at(s, 1, coarse({ADA: (100, 50, 5), BOB: (9, 9, 5)}))
+    at(s, 2.2, moved(1, (100.5, 50, 20), avatar=True))
+    at(s, 5, described(1, (100.5, 50, 20), avatar=True))
+    result = world(s, until=10.2)
+    assert track(result).index.tolist() == track(result, BOB).index.tolist()
+    assert track(result).x.tolist() == [100] * 3 + [100.5] * 16
+
+
+@pytest.mark.parametrize(
+    ("lists", "known"),
+    [
+        ([(100, 130), (100, 130)], True),
+        ([(100, 130), (100, 101), (100, 130)], True),
+        ([(100, 130)], False),  # once may be chance
+        ([(100, 101)] * 4, False),  # it could be either
+        ([(100, 130)] * 3 + [(130, 100)], False),
+        ([(50, 65)] * 4, False),  # as in a large region, whose list is scaled down
+    ],
+)
+def test_an_avatar_that_is_never_described_is_known_if_the_lists_single_it_out(lists, known):
+    s = viewer()
+    at(s, 1, moved(7, (100.5, 50, 20), avatar=True))
+    for second, (ada, bob) in enumerate(lists):
+        at(s, 2 + 2 * second, coarse({ADA: (ada, 50, 5), BOB: (bob, 50, 5)}))
+    result = world(s)
+    assert len(result.entities) == (result.snapshots.time_s == 9).sum() == 3 - known
+    assert (place(result, 9)[0] == 100.5) == known
+    assert any("second time" in warning for warning in result.warnings) != known
+
+
+def test_two_avatars_at_once_are_not_both_taken_for_one():
+    s = viewer()
+    for number in (7, 8):
+        at(s, 1, moved(number, (100.5, 50, 20), avatar=True))
+    for second in (2, 4, 6):
+        at(s, second, coarse({ADA: (100, 50, 5)}))
+    assert world(s).entities.id.isna().sum() == 2
+
+
 @pytest.mark.parametrize("format", ["csv", "json", "parquet", "xlsx"])
 def test_a_table_exported_in_pieces_is_whole(format, tmp_path, monkeypatch):
     monkeypatch.setattr(columns, "_PIECE_ROWS", 7)

@@ -25,7 +25,6 @@ from lludp.scenes.state import (
     link_colour,
     regions_of,
     span_of,
-    stretches_of,
 )
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import CLOCK_FROM_S, clock, printable
@@ -43,7 +42,8 @@ def gif_bytes(layers: Sequence[Layer], region: str | None, rate: float | None) -
         rate = max(1, math.ceil((end_s - start_s) / USUAL_S))
     check_rate(rate)
     spent = regions_of(layers, region)
-    names = [region] if region else [n for n in spent if spent[n]][:MOST_PANELS] or [*spent][:1]
+    busy = [] if region else [name for name in spent if spent[name]]
+    names = busy[:MOST_PANELS] or [*spent][:1]
     panels = [_Panel(layers, name) for name in names]
     length_ms = 1000 * (end_s - start_s) / rate
     frame_ms = max(FRAME_MS, 10 * math.ceil(length_ms / MOST_FRAMES / 10))  # in hundredths of 1 s
@@ -176,8 +176,7 @@ class _Part:
 
     def __init__(self, layer: Layer, region: str) -> None:
         self.layer, place = layer, layer.place
-        rows, things = stretches_of(layer.footage), layer.footage.tracks.things
-        rows = rows[(things.region == region).to_numpy(bool)[rows.thing]]
+        rows, things = layer.footage.tracks.within(region), layer.footage.tracks.things
         things = things.iloc[rows.thing.to_numpy()]
         self.kinds, self.names = things.kind.to_numpy(), things.name.to_numpy()
         self.avatar = self.kinds == "avatar"

@@ -17,7 +17,7 @@ from matplotlib.colors import to_rgb
 from lludp._version import __version__
 from lludp.metrics.groups import Array, starts_of_runs
 from lludp.scenes.layers import Layer
-from lludp.scenes.state import OBJECT_COLOURS, boxes, link_colour, regions_of, span_of, stretches_of
+from lludp.scenes.state import OBJECT_COLOURS, boxes, link_colour, regions_of, span_of
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import printable
 
@@ -51,8 +51,8 @@ class _Model:
         return len(self._lists[kind]) - 1
 
     def link(self, layer: Layer, place: int, region: str) -> int | None:
-        rows, things = stretches_of(layer.footage), layer.footage.tracks.things
-        rows = rows[(things.region == region).to_numpy(bool)[rows.thing] & rows.z.notna()]
+        rows, things = layer.footage.tracks.within(region), layer.footage.tracks.things
+        rows = rows[rows.z.notna()]
         if rows.empty:
             return None
         turn, size = boxes(rows, things.iloc[rows.thing.to_numpy()])

@@ -27,7 +27,6 @@ from lludp.scenes.state import (
     link_colour,
     regions_of,
     span_of,
-    stretches_of,
 )
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import CLOCK_FROM_S, counted, printable
@@ -100,7 +99,7 @@ def _recording(footage: Footage) -> dict[str, Any]:
     world, things, notes = footage.world, footage.tracks.things, list(footage.warnings)
     for file in world.report.capture.files:  # others need not see the folders
         notes = [text.replace(file, PurePath(file).name) for text in notes]
-    rows = stretches_of(footage)
+    rows = footage.tracks.stretches
     counts = np.bincount(rows.thing, minlength=len(things)) * (things.kind != "avatar").to_numpy(
         int
     )
@@ -130,13 +129,11 @@ def _recording(footage: Footage) -> dict[str, Any]:
             .query("count > 0")
         ),
         "stretches": _stretches(rows, things),
-        "log": [
-            row for each in (chat, events) for row in _lists(each[each.time_s >= footage.start_s])
-        ],
+        "log": [*_lists(chat), *_lists(events)],
         "zones": _lists(check.zones.drop(columns="object_id")) if check else [],
         "permissions": _lists(check.permissions.drop(columns="avatar")) if check else [],
         "series": network.series(world.report),
-        "findings": network.findings(world.report, footage.start_s),
+        "findings": network.findings(world.report),
         "allClear": Stories(world.report.capture, world.report._columns, 1).all_clear,
     }
 

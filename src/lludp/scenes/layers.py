@@ -4,7 +4,6 @@ import os
 import secrets
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,6 @@ from lludp.errors import CaptureError, OptionError
 from lludp.output.files import typed_files
 from lludp.scenes.links import Link, Placement, is_scene_file
 from lludp.scenes.scene_file import Entry, read_scene_file
-from lludp.settings import EPOCH, SECOND_NS
 from lludp.worlds.api import world as read_world
 from lludp.worlds.result import World
 
@@ -25,22 +23,14 @@ if TYPE_CHECKING:
 
 
 class Footage:
-    """A world from `start_s` on."""
+    """A recording that has been read, which any number of layers may play."""
 
-    def __init__(
-        self, world: World, start_s: float = 0.0, check: "RuleCheck | None" = None
-    ) -> None:
+    def __init__(self, world: World, check: "RuleCheck | None" = None) -> None:
         self.world, self.check = world, check
         capture = world.report.capture
-        self.end_s = float(capture.end_s)
-        self.start_s = min(float(max(start_s, capture.start_s)), self.end_s)
+        self.start_s, self.end_s = float(capture.start_s), float(capture.end_s)
         self.name = PurePath(capture.files[0]).name
         self.warnings = list(dict.fromkeys([*world.warnings, *(check.warnings if check else ())]))
-        if capture.start_s > 0:
-            self.warnings.append(
-                f"This world begins at {capture.start_s:g} s, so it lacks the still objects that "
-                "were described before. Give the start to the scene, and link the capture."
-            )
 
     @cached_property
     def tracks(self) -> "Tracks":
@@ -72,9 +62,8 @@ class Loader:
         self.anonymous = bool(options.get("anonymize"))
         if self.anonymous and options.get("key") is None:
             options = {**options, "key": secrets.token_hex()}  # the same stand-ins in every link
-        self._settings = settings_from(options)  # type: ignore[arg-type]
-        # A world that starts late has no rows for the objects that were described before.
-        self._options = {**options, **reading, "start": None}
+        settings_from(options)  # type: ignore[arg-type]  # a wrong option is no fault of a file's
+        self._options = {**options, **reading}
         self._read: dict[object, Footage] = {}
         self._rules, self._every = rules, every
         self.inputs = typed_files(options) + ([rules] if rules else [])
@@ -148,14 +137,7 @@ class Loader:
         elif key not in self._read:
             check = self._check(source)
             world = read_world(source, every=self._every, **self._options)
-            first = datetime.fromisoformat(world.report.capture.start or EPOCH.isoformat())
-            first_ns = (first - EPOCH) // timedelta(microseconds=1) * 1000
-            start_s = self._settings.window_ns(first_ns)[0] / SECOND_NS
-            footage = self._read[key] = Footage(world, start_s, check)
-            if start_s > footage.end_s:
-                footage.warnings.append(
-                    f"The capture ends at {footage.end_s:g} s, before the start."
-                )
+            self._read[key] = Footage(world, check)
         return self._read[key]
 
     def _check(self, source: Any) -> "RuleCheck | None":

@@ -50,7 +50,7 @@ def _strip(line: Timeline, values: list[Array]) -> dict[str, Any]:
     return {"bin": line.width, "edges": line.edges.tolist(), "lines": lines}
 
 
-def findings(report: Report, from_s: float) -> list[dict[str, Any]]:
+def findings(report: Report) -> list[dict[str, Any]]:
     """One for each story, the gravest first."""
     stories = report.findings.groupby("story")
     start_s, end_s, users = stories.start_s.min(), stories.end_s.max(), stories.user.unique()
@@ -58,11 +58,10 @@ def findings(report: Report, from_s: float) -> list[dict[str, Any]]:
         {
             "headline": HEADLINES[row["kind"]],
             "rank": KINDS.index(row["kind"]),
-            "start": max(start_s[row["story"]].item(), from_s),
+            "start": start_s[row["story"]].item(),
             "end": end_s[row["story"]].item(),
             "users": [user for user in users[row["story"]] if isinstance(user, str)],
             "summary": row["summary"],
         }
         for row in report.findings.drop_duplicates("story").to_dict("records")
-        if end_s[row["story"]] >= from_s
     ]

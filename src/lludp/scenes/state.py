@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lludp.errors import OptionError
 from lludp.figures.style import SERIES_COLOURS
 from lludp.metrics.groups import Array
-from lludp.scenes.layers import Footage, Layer
-from lludp.scenes.tracks import POSITION, ROTATION, SIZE, TARGET, product, rotated
+from lludp.scenes.layers import Layer
+from lludp.scenes.tracks import POSITION, ROTATION, SIZE, product, rotated
+from lludp.worlds.regions import find_region
 
 _COLUMNS = ["link", "look", "source_time_s", "region", "entity", "id", "kind", "name"]
 TRAIL_S, LEAST_SPAN_M = 30, 40
@@ -42,26 +42,17 @@ def span_of(layers: Sequence[Layer]) -> tuple[float, float]:
     return min(each.span_s[0] for each in layers), max(each.span_s[1] for each in layers)
 
 
-def stretches_of(footage: Footage) -> pd.DataFrame:
-    """From the footage's start on."""
-    rows = footage.tracks.stretches
-    rows = rows[rows.end_s > footage.start_s].reset_index(drop=True)
-    start_s = rows.start_s.clip(lower=footage.start_s)
-    share = ((start_s - rows.start_s) / (rows.end_s - rows.start_s)).to_numpy()[:, None]
-    rows[POSITION] += share * (rows[TARGET].to_numpy() - rows[POSITION].to_numpy())
-    return rows.assign(start_s=start_s)
-
-
 def regions_of(layers: Sequence[Layer], first: str | None) -> dict[str, float]:
     """With the time that avatars spent in each: `first`, and then the busiest first."""
     spent: Counter[Any] = Counter()
+    names: dict[str, str] = {}
     for footage in dict.fromkeys(layer.footage for layer in layers):
-        rows = stretches_of(footage)
+        rows = footage.tracks.stretches
         things = footage.tracks.things.iloc[rows.thing.to_numpy()]
         seconds = (rows.end_s - rows.start_s) * (things.kind == "avatar").to_numpy(bool)
         spent.update(seconds.groupby(things.region.to_numpy()).sum().to_dict())
-    if first is not None and first not in spent:
-        raise OptionError(f"there is no region {first!r}; the regions are {sorted(spent)}")
+        names |= footage.world._regions
+    first = find_region(first, {name: names[name] for name in spent})
     return dict(sorted(spent.most_common(), key=lambda pair: pair[0] != first))
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from lludp.metrics.groups import Array, latest, merge_spans, starts_of_runs, take
-from lludp.tables.columns import data_frame, pieces
+from lludp.metrics.groups import Array, latest, starts_of_runs, take
+from lludp.tables.columns import AnyTable, data_frame, pieces
 from lludp.worlds.result import World
 
 POSITION, TARGET = ["x", "y", "z"], ["to_x", "to_y", "to_z"]
@@ -31,16 +31,17 @@ class Tracks:
 
     def __init__(self, world: World) -> None:
         names = ["time_s", *_WHO, "parent", *POSITION, *ROTATION]
-        snapshots = _load(world, "snapshots", [*names, "coarse"], lambda rows: rows)
-        updates = _load(world, "updates", [*names, "form", "kind", "vx", "vy", "vz"], _with_speed)
-        watched = _Watched(world)
+        snapshots = _load([world._tables["snapshots"]], [*names, "coarse"], lambda rows: rows)
+        names += ["form", "kind", "vx", "vy", "vz"]
+        updates = _load([world._tables["updates"], world._holds], names, _with_speed)
+        updates = updates.sort_values("time_s", kind="stable", ignore_index=True)
         moments = np.append(np.unique(snapshots.time_s), np.inf)
         every_s, count = world._record["settings"]["every"], len(snapshots) // _ROWS_AT_ONCE + 1
-        last_seen_s = world.entities.set_index("entity").last_seen_s
-        parts = [_still(updates, snapshots.groupby("entity").time_s.min(), last_seen_s, watched)]
+        last_s = world.report.capture.end_s + _LAST_MOMENT_S
+        parts = [_still(updates, snapshots.time_s.groupby(_key(snapshots)).min(), last_s)]
         for part in range(count):
             own = snapshots[snapshots.entity % count == part]
-            parts.append(_joined(_moving(own, moments, every_s, updates, watched)))
+            parts.append(_joined(_moving(own, moments, every_s, updates, last_s)))
         del snapshots
         rows = pd.concat([parts.pop()[_COLUMNS] for _ in range(count + 1)], ignore_index=True)
         rows = rows.sort_values([*_WHO, "start_s"], ignore_index=True)
@@ -50,6 +51,9 @@ class Tracks:
         self.things = self.things.astype(dict.fromkeys(("region", "id", "kind", "name"), "string"))
         self.things[SIZE] = self.things[SIZE].abs().clip(upper=_FURTHEST_M)
         self.stretches = rows.drop(columns=_WHO).assign(thing=np.cumsum(first) - 1)
+
+    def within(self, region: str) -> pd.DataFrame:
+        return self.stretches[(self.things.region == region).to_numpy(bool)[self.stretches.thing]]
 
     def at(self, time_s: float) -> pd.DataFrame:
         rows = self.stretches
@@ -74,9 +78,9 @@ def rotated(rotation: Array, points: Array) -> Array:
 
 
 def _load(
-    world: World, table: str, names: list[str], trim: Callable[[pd.DataFrame], pd.DataFrame]
+    tables: list[AnyTable], names: list[str], trim: Callable[[pd.DataFrame], pd.DataFrame]
 ) -> pd.DataFrame:
-    frames = (data_frame({n: each[n] for n in names}) for each in pieces(world._tables[table]))
+    frames = (data_frame({n: each[n] for n in names}) for t in tables for each in pieces(t))
     rows = pd.concat(map(trim, frames), ignore_index=True)
     return rows.assign(parent=rows.parent.fillna(0).astype(np.int64))
 
@@ -84,35 +88,6 @@ def _load(
 def _with_speed(rows: pd.DataFrame) -> pd.DataFrame:
     speed = np.nan_to_num(np.linalg.norm(rows[["vx", "vy", "vz"]].to_numpy(), axis=1))
     return rows.drop(columns=["vx", "vy", "vz"]).assign(speed=speed)
-
-
-class _Watched:
-    """The spans in which some captured viewer was connected to each region."""
-
-    def __init__(self, world: World) -> None:
-        circuits = world.report.circuits
-        regions = circuits.region.astype("string").fillna(circuits.sim.astype("string"))
-        self._names = pd.Index(regions.unique())
-        rows = circuits[["start_s", "end_s"]].assign(
-            code=self._names.get_indexer(pd.Index(regions))
-        )
-        span = merge_spans(rows.code.to_numpy(), rows.start_s.to_numpy(), rows.end_s.to_numpy())[0]
-        self._spans = rows.groupby(span).agg({"code": "first", "start_s": "min", "end_s": "max"})
-        self._end_s = world.report.capture.end_s
-
-    def _codes(self, rows: pd.DataFrame) -> Array:
-        return self._names.get_indexer(rows.region.cat.categories)[rows.region.cat.codes.to_numpy()]
-
-    def revisits(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Each row again, at the start of every later span up to its `last_seen_s`."""
-        again = rows.assign(code=self._codes(rows)).merge(self._spans[["code", "start_s"]])
-        again = again[(again.time_s < again.start_s) & (again.start_s <= again.last_seen_s)]
-        return again.assign(time_s=again.start_s)[list(rows)]
-
-    def until(self, rows: pd.DataFrame) -> Array:
-        code, spans, time_s = self._codes(rows), self._spans, rows.time_s.to_numpy()
-        span = latest(spans.code.to_numpy(), spans.start_s.to_numpy(), code, time_s + 1e-6)
-        return np.fmin(take(spans.end_s.to_numpy(), span), self._end_s) + _LAST_MOMENT_S
 
 
 def _placed(rows: pd.DataFrame) -> Array:
@@ -126,19 +101,16 @@ def _moving(
     moments: Array,
     every_s: float,
     updates: pd.DataFrame,
-    watched: _Watched,
+    last_s: float,
 ) -> pd.DataFrame:
     """A snapshot lists all that move, so a row lasts until the next one is taken or is due."""
-    # An avatar that is described late is listed twice until then, once by its coarse location.
-    rows = snapshots[_placed(snapshots)].sort_values("coarse", kind="stable")
-    rows = rows.drop_duplicates(["entity", "time_s"])
-    rows = rows.sort_values([*_WHO, "time_s"], ignore_index=True)
+    rows = snapshots[_placed(snapshots)].sort_values([*_WHO, "time_s"], ignore_index=True)
     time_s, here = rows.time_s.to_numpy(), rows[POSITION].to_numpy()
     due_s = (np.floor(time_s / every_s + 1e-9) + 1) * every_s
     next_s = moments[np.searchsorted(moments, time_s, side="right")]
     kills = updates[updates.form == "kill"]
     kill = latest(_key(kills), -kills.time_s.to_numpy(), _key(rows), -time_s - 1e-6)
-    gone_s = np.fmin(take(kills.time_s.to_numpy(), kill), watched.until(rows))
+    gone_s = np.fmin(take(kills.time_s.to_numpy(), kill), last_s)
     end_s = np.minimum(np.where(next_s < due_s + 1e-6, next_s, due_s), gone_s)
 
     def after(values: Array) -> Array:
@@ -168,19 +140,12 @@ def _key(rows: pd.DataFrame) -> Array:
     return rows.entity.to_numpy() * len(regions.categories) + regions.codes.to_numpy()
 
 
-def _still(
-    updates: pd.DataFrame,
-    moves_from: "pd.Series[float]",
-    last_seen_s: "pd.Series[float]",
-    watched: _Watched,
-) -> pd.DataFrame:
+def _still(updates: pd.DataFrame, moves_from: "pd.Series[float]", last_s: float) -> pd.DataFrame:
     """Objects are where their descriptions put them, until the snapshots take over."""
     rows = updates[(updates.kind != "avatar") & (updates.form != "terse")]
-    rows = rows.assign(last_seen_s=rows.entity.map(last_seen_s))
-    rows = pd.concat([rows, *_cache_hits(rows[~rows.entity.isin(moves_from.index)], watched)])
-    rows = rows.sort_values(["entity", "time_s"], kind="stable", ignore_index=True)
-    end_s = np.fmin(rows.groupby("entity").time_s.shift(-1), rows.entity.map(moves_from))
-    rows = rows.assign(start_s=rows.time_s, end_s=np.fmin(end_s, watched.until(rows)), coarse=False)
+    rows = rows.assign(key=_key(rows)).sort_values("key", kind="stable", ignore_index=True)
+    end_s = np.fmin(rows.groupby("key").time_s.shift(-1), rows.key.map(moves_from))
+    rows = rows.assign(start_s=rows.time_s, end_s=np.fmin(end_s, last_s), coarse=False)
     rows[TARGET] = rows[POSITION]
     rows = _joined(rows[_placed(rows) & (rows.end_s > rows.start_s)], "parent")
     levels, children = [rows[rows.parent == 0]], rows[rows.parent != 0]
@@ -189,22 +154,11 @@ def _still(
     return pd.concat(levels)
 
 
-def _cache_hits(rows: pd.DataFrame, watched: _Watched) -> list[pd.DataFrame]:
-    """An object that comes back from the viewer's cache has no update, only a later last sight."""
-    last = rows.drop_duplicates("entity", keep="last")
-    killed = last.entity[last.form == "kill"]
-    back = last.entity[(last.form == "kill") & (last.last_seen_s > last.time_s)]
-    known = rows[rows.form != "kill"].drop_duplicates("entity", keep="last")
-    returned = known[known.entity.isin(back)]
-    return [
-        watched.revisits(known[~known.entity.isin(killed)]),
-        returned.assign(time_s=returned.last_seen_s),
-    ]
-
-
 def _carried(children: pd.DataFrame, parents: pd.DataFrame) -> pd.DataFrame:
     """Linked prims, in region coordinates, for as long as both they and their parents are there."""
-    rows = children.merge(parents, left_on="parent", right_on="entity", suffixes=("", "_parent"))
+    rows = children.merge(
+        parents, left_on=["parent", "region"], right_on=_WHO, suffixes=("", "_parent")
+    )
     origin, turn = (
         rows[[f"{name}_parent" for name in names]].to_numpy() for names in (POSITION, ROTATION)
     )

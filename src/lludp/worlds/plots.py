@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from lludp.errors import OptionError
 from lludp.figures import style
 from lludp.figures.canvas import drawing, note, plain_numbers
 from lludp.figures.data import NothingToDraw
@@ -46,8 +45,6 @@ def _avatars(tables: Tables, region: str | None, ax: Axes) -> tuple[pd.DataFrame
     )
     if region is None:
         region = str(rows["region"].value_counts().idxmax())
-    elif region not in (known := list(rows["region"].cat.categories)):
-        raise OptionError(f"there is no region {region!r}; the regions are {known}")
     ax.set_title(f"{ax.get_title('left')}, {style.literal(region)}", loc="left", **style.TITLE_FONT)
     rows = rows[rows["region"] == region]
     if rows.empty:

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from lludp._engine import ROW_TYPES, Form, Happening, Role, Rows, WorldTracker
+from lludp._engine import ROW_TYPES, Form, Happening, Hold, Role, Rows, WorldTracker
 from lludp.capture.contents import Contents, read_contents
 from lludp.capture.parts import Part
 from lludp.capture.reader import Progress
@@ -16,7 +16,7 @@ from lludp.settings import SECOND_NS
 from lludp.studies.objects import FORMS, NAMING, Objects
 from lludp.studies.sums import Sums, check_rows
 from lludp.tables.view import View
-from lludp.worlds import animations, chat
+from lludp.worlds import animations, chat, strangers
 from lludp.worlds.spool import Spool
 
 ERROR_STEPS_PER_M = 1000
@@ -59,6 +59,8 @@ class Recording:
         self.updates, self.snapshots = Spool(ROW_TYPES["update"]), Spool(ROW_TYPES["snapshot"])
         self.dilations, self.changes = Spool(ROW_TYPES["dilation_sums"]), Spool(animations.ROW)
         self.order = Spool(ORDER)
+        self.holds = Spool(ROW_TYPES["update"])
+        """What is there when the window begins, and what goes without a kill."""
         self.errors = Sums(2, 1, self._limit)
         """By activity and error in millimetres: how many updates."""
         self.events: list[tuple[int, int, int, int, int]] = []
@@ -68,7 +70,8 @@ class Recording:
         self._roles = np.array([ROLES.get(name, 0) for name in names], np.uint8)
         self._tracker = WorldTracker(_plan(v), step_ns, self._first, self._last, self._limit)
         wanted = [i for i, name in enumerate(names) if name in {*ROLES, *NAMING, *spoken}]
-        # What is in the window was described before it.
+        # What is in the window was described before it, perhaps on a circuit that has ended.
+        self._read = v.chosen | np.all([*v.matches.values()], axis=0)
         for contents in read_contents(
             parts, v.run, wanted, choose=self._chosen, whole_capture=True, progress=progress
         ):
@@ -78,6 +81,8 @@ class Recording:
             finished = self._tracker.finish(ROWS_AT_ONCE)
             self._keep(self._tracker.take_rows())
         self.things = self._tracker.things()
+        strangers.identify(self.things)
+        self.snapshots = strangers.once_each(self.snapshots, self.things, ROWS_AT_ONCE)
         self.malformed = self._tracker.malformed + self.chat.malformed
         del self._tracker
 
@@ -88,8 +93,15 @@ class Recording:
             cache(lambda: KnownSecrets(parts, v, None)),
         )
 
+    def in_window(self) -> Array:
+        """Which things were there at some time in the window, or are named by its events."""
+        there: Array = (self.things["gone_before"] == 0) | (self.things["last_time"] >= self._first)
+        named = np.array(self.events, EVENT)
+        there[named["thing"]] = there[named["other"][named["other"] >= 0]] = True
+        return there
+
     def _chosen(self, packets: Rows) -> Array:
-        return self.v.chosen[packets["circuit"]] & (packets["time"] <= self._last)
+        return self._read[packets["circuit"]] & (packets["time"] <= self._last)
 
     def _follow(self, contents: Contents) -> None:
         packets = contents.packets
@@ -138,6 +150,12 @@ class Recording:
 
     def _keep(self, rows: dict[str, Rows]) -> None:
         updates = rows["updates"][np.searchsorted(rows["updates"]["time"], self._first) :]
+        reported = updates["form"] < Hold.EARLIER
+        if not reported.all():
+            holds = updates[~reported]
+            # What goes with the capture's last packet is there to the end.
+            self.holds.add(holds[(holds["form"] == Hold.EARLIER) | (holds["time"] < self._last)])
+            updates = updates[reported]
         self.updates.add(updates)
         self.snapshots.add(rows["snapshots"])
         self.dilations.add(rows["dilations"])

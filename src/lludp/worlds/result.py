@@ -10,6 +10,7 @@ from lludp.report import Report
 from lludp.tables.columns import AnyTable, length
 from lludp.wording import counted
 from lludp.worlds.recording import Recording
+from lludp.worlds.regions import find_region, region_names
 from lludp.worlds.tables import Tables
 
 if TYPE_CHECKING:
@@ -45,7 +46,9 @@ class World(TableSet[AnyTable]):
             "capture": dict(replace(self.report.capture, warnings=tuple(warnings))),
             "malformed": self.malformed,
         }
-        super().__init__(Tables(recording).all(), record, warnings, self.report._typed_files)
+        tables = Tables(recording)
+        super().__init__(tables.all(), record, warnings, self.report._typed_files)
+        self._holds, self._regions = tables.holds(), region_names(recording.v)
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp world` prints, with at most `rows` rows in each list."""
@@ -59,12 +62,13 @@ class World(TableSet[AnyTable]):
         """Avatars' tracks among the objects of a region: by default, where they spent most time."""
         from lludp.worlds import plots
 
-        return plots.tracks(self._tables, region, ax)
+        return plots.tracks(self._tables, find_region(region, self._regions), ax)
 
     def plot_heat_map(self, ax: "Axes | None" = None, *, region: str | None = None) -> "Axes":
         """The time that avatars spent in each square of a region."""
         from lludp.worlds import plots
 
+        region = find_region(region, self._regions)
         return plots.heat(self._tables, region, self._record["settings"]["every"], ax)
 
     def plot_dilation(self, ax: "Axes | None" = None) -> "Axes":
@@ -129,11 +133,17 @@ def _warnings(r: Recording) -> list[str]:
         )
     if r.malformed:
         warnings.append(f"Skipped {counted(r.malformed, 'record')} that could not be read.")
-    things = r.things
-    if count := int(((things["placed"] > things["described"]) & (things["same_as"] < 0)).sum()):
+    things = r.things[r.in_window()]
+    nameless = things[(things["placed"] > things["described"]) & (things["same_as"] < 0)]
+    if count := int((nameless["avatar"] == 0).sum()):
         warnings.append(
-            f"The capture moves {counted(count, 'object')} that it never describes, so their id "
-            "is missing. An avatar among them may appear a second time, by its coarse location."
+            f"The id is missing for {counted(count, 'object')} that the capture moves and never "
+            "describes."
+        )
+    if count := int(nameless["avatar"].sum()):
+        warnings.append(
+            f"The id is missing for {counted(count, 'avatar')} that the capture moves and never "
+            "describes. Such an avatar may appear a second time, by its coarse location."
         )
     if count := r.texts.count(None):
         warnings.append(

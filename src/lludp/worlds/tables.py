@@ -5,7 +5,7 @@ from uuid import UUID
 
 import numpy as np
 
-from lludp._engine import Form, Happening, Role, Rows
+from lludp._engine import Form, Happening, Hold, Role, Rows
 from lludp.metrics import entry
 from lludp.metrics.groups import Array, distinct, highest, lowest
 from lludp.metrics.identity import objects
@@ -17,6 +17,7 @@ from lludp.tables.circuits import moves
 from lludp.tables.columns import AnyTable, Columns, Labels, Whole, pick, records
 from lludp.worlds import animations, chat
 from lludp.worlds.recording import ERROR_STEPS_PER_M, EVENT, Recording, error_lengths
+from lludp.worlds.strangers import true_things
 
 KINDS = ("avatar", "prim", "tree", "grass", "unknown")
 EVENTS = ("sit", "stand", "touch", "region_change", *entry.MOVES)
@@ -27,9 +28,11 @@ _FORMS = {
     Form.TERSE: "terse",
     Form.KILL: "kill",
     Role.COARSE: "coarse",
+    Form.CACHED: "cached",
 }
-_FORM_CODES = np.zeros(max(_FORMS) + 1, np.int64)
+_FORM_CODES = np.zeros(max(Hold) + 1, np.int64)
 _FORM_CODES[list(_FORMS)] = np.arange(len(_FORMS))
+_FORM_CODES[[Hold.EARLIER, Hold.RELEASED]] = _FORM_CODES[[Form.FULL, Form.KILL]]
 _KIND_CODES = np.array([KINDS.index(kind) if kind in KINDS else -1 for kind in STUDY_KINDS])
 _KIND_CODES[PARTICLES] = _KIND_CODES[PRIM]
 _SAME_MOVE_S = 10
@@ -67,8 +70,7 @@ class Tables:
         self._animation_ids = labels(uploaded.get(id, id) for id in r.animations.ids)
         self._animation_names = labels(r.animations.names)
 
-        own = np.arange(len(things))
-        self._true = np.where(things["same_as"] < 0, own, things["same_as"])
+        self._true = true_things(things)
         things = things[self._true]
         numbers = [high << 64 | low for high, low in things[["id_high", "id_low"]].tolist()]
         ids = [str(UUID(int=number)) if number else None for number in numbers]
@@ -104,6 +106,10 @@ class Tables:
             "arrivals": r.order.table(self._arrivals),
         }
 
+    def holds(self) -> AnyTable:
+        """Rows like those of `updates` that no packet gave: full at the start, and kill."""
+        return self._r.holds.table(self._updates)
+
     def _who(self, thing: Array) -> Columns:
         return {
             "region": self._regions[self._r.things["region"][thing]],
@@ -122,7 +128,7 @@ class Tables:
         order = np.lexsort((things["last_time"], things["placed"], current))
         last[group[order]] = order
         rows, who = things[last], self._who(last)
-        return {
+        columns: Columns = {
             **{name: who[name] for name in ("entity", "id", "kind", "name", "region")},
             "local_id": Whole(np.where(rows["local_id"] > 0, rows["local_id"], np.nan)),
             "parent": Whole(self._entity[rows["parent"]]),
@@ -131,6 +137,7 @@ class Tables:
             **_axes(rows["position"]),
             **_axes(np.where(rows["described"][:, None], rows["size"], np.nan), prefix="size_"),
         }
+        return pick(columns, np.unique(group[self._r.in_window()]))
 
     def _updates(self, rows: Rows) -> Columns:
         error_m = error_lengths(rows)
