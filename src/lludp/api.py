@@ -62,6 +62,7 @@ def analyze(
         progress: Called with the bytes read so far and their total (None for a stream).
         interval: Seconds in a bin of the time series: by default 1, or more for a long capture.
         start, end: Count only this span: seconds from the first frame, ISO 8601, or a datetime.
+            Findings are judged on the whole capture, and given where they overlap it.
         ports: Simulator ports whose traffic is LLUDP, without detection.
         dedup: Drop frames that the capture tool recorded twice.
         template: A message_template.msg to use in place of the built-in catalogue.
@@ -108,7 +109,7 @@ def _packet_batches(
     parts: list[Part], settings: Settings, size: int, threads: int, progress: Progress | None
 ) -> "Iterator[pd.DataFrame]":
     with rereadable(parts):
-        view = View(measure(parts, settings, progress, threads))
+        view = View(measure(parts, settings, progress, threads, findings=False))
         chosen = (rows[view.chosen[rows["circuit"]]] for rows in list_packets(parts, view.run))
         done = 0
         for rows in _in_batches(chosen, size):

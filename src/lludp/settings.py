@@ -76,6 +76,10 @@ class Settings:
         return Disguise(self.pseudonyms)
 
     @property
+    def has_window(self) -> bool:
+        return bool(self.start) or self.end is not None
+
+    @property
     def fine_interval_ns(self) -> int:
         """The interval if it cannot be made from one-second bins, and otherwise 0."""
         interval_ns = round((self.interval or 1) * SECOND_NS)

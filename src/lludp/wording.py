@@ -1,6 +1,7 @@
 """Figures and wire text as a person reads them."""
 
 import unicodedata
+from collections.abc import Sequence
 
 MISSING = "-"
 CLOCK_FROM_S = 1200
@@ -64,6 +65,10 @@ def clock(time_s: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
 def uuid_text(data: bytes) -> str:

@@ -120,7 +120,7 @@ def test_the_page_holds_no_credential_and_is_the_same_each_time(tmp_path):
     assert str(wire.AGENT) in one
     assert str(wire.SESSION) not in one
     assert str(wire.CIRCUIT_CODE) not in one
-    assert "The round trip could not be measured on 1 of 1 circuit." in one
+    assert re.search("too little here to judge .*delay on the path", one)
 
 
 def test_a_crowd_stays_a_short_page(tmp_path):

@@ -49,8 +49,10 @@ def test_leaving_a_region_is_no_crash_when_only_downstream_is_captured():
 
 def test_no_findings_is_no_all_clear_where_nothing_was_measured():
     console = Console(file=io.StringIO(), width=200)
-    lludp.analyze(SAMPLES / "tour.sim.pcap", start=50, end=50.4).show(console=console)
-    assert re.search("too little here to measure .*downstream loss", console.file.getvalue())
+    copy = io.BytesIO()
+    lludp.extract(SAMPLES / "tour.sim.pcap", copy, start=50, end=51)
+    lludp.analyze(io.BytesIO(copy.getvalue())).show(console=console)
+    assert re.search("too little here to judge downstream loss", console.file.getvalue())
 
 
 def test_a_batch_says_when_it_counts_a_circuit_twice():

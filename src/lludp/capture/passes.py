@@ -1,21 +1,31 @@
 """Running the engine over a capture: once to measure it, and again to list its packets."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import chain
 from queue import SimpleQueue
 from threading import Thread
+from typing import TypeAlias
 
 import numpy as np
 
 from lludp._engine import ROW_TYPES, Batch, Decoder, Results, Round, Router, Rows, Tracker
 from lludp.capture.parts import Part
 from lludp.capture.reader import PartRead, Progress, Reader
+from lludp.errors import LimitError
 from lludp.protocol.compile import Compiled, compile_messages
 from lludp.protocol.loading import load_messages
 from lludp.protocol.model import Message
 from lludp.settings import Settings
 
 _ROUNDS_IN_HAND = 3
+_WINDOW_ONLY = (
+    "The whole capture would pass the time_bins limit, so findings were judged on this span alone, "
+    "and can miss a fault that outlasts it."
+)
+
+Step: TypeAlias = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,58 @@ class Run:
     parts: list[PartRead]
     problems: list[str]
     skipped: list[str]
+    whole: "Run | None" = None
+    """The same circuits counted without the window, if there is one."""
+
+
+class Whole:
+    """A second router and tracker with no window, since a fault shows only against all the rest.
+
+    It gives up at the limit on time bins, which a window is the way to stay under.
+    """
+
+    def __init__(self, settings: Settings, compiled: Compiled) -> None:
+        self._settings = replace(settings, start=None, end=None, interval=None)
+        limits = asdict(settings.limits)
+        self._router = Router(
+            compiled.protocol, limits, settings.ports, self._settings.window_ns, 0
+        )
+        self._tracker: Tracker | None = Tracker(self._router)
+
+    def rounds(self, batch: Batch | None) -> list[Round]:
+        """Those that a batch ends, or with none the last."""
+        try:
+            if self._tracker:
+                return [self._router.finish()] if batch is None else self._router.route(batch)
+        except LimitError:
+            self._tracker = None
+        return []
+
+    def follow(self, each: Round) -> None:
+        try:
+            if tracker := self._tracker:
+                tracker.follow(each)
+                self._router.reuse(each)
+        except LimitError:
+            self._tracker = None
+
+    def catch_up(self) -> None:
+        if self._tracker:
+            self.follow(self._router.end_round())
+
+    def forget(self, history_ns: int) -> None:
+        self._tracker = self._tracker and self._tracker.forget(history_ns)
+
+    def beside(self, run: Run, history_ns: int | None = None) -> Run:
+        """With `history_ns`, a copy of so much is finished, and this goes on."""
+        self._router.release_spares()
+        try:
+            if tracker := self._tracker:
+                results = (tracker if history_ns is None else tracker.copy(history_ns)).finish()
+                return replace(run, whole=replace(run, settings=self._settings, results=results))
+        except LimitError:
+            pass
+        return replace(run, problems=[*run.problems, _WINDOW_ONLY])
 
 
 class Pass:
@@ -84,30 +146,48 @@ def measure(
     progress: Progress | None,
     threads: int,
     messages: list[Message] | None = None,
+    *,
+    findings: bool = True,
 ) -> Run:
+    """A caller that shows no `findings` is spared the counting of what is outside the window."""
     compiled = compile_messages(messages or load_messages(settings.template, settings.channel_map))
     stages = Pass(parts, settings, compiled, progress)
+    whole = Whole(settings, compiled) if findings and settings.has_window else None
     if threads > 1:
-        _follow_on_a_thread(stages)
+        _follow_on_a_thread(_steps(stages, whole))
     else:
-        for each in stages.rounds():
-            stages.follow(each)
+        for step in _steps(stages, whole):
+            step()
     stages.router.release_spares()
-    return stages.run(stages.tracker.finish())
+    run = stages.run(stages.tracker.finish())
+    return whole.beside(run) if whole else run
 
 
-def _follow_on_a_thread(stages: Pass) -> None:
+def _steps(stages: Pass, whole: Whole | None) -> Iterator[Step]:
+    """Read and route the capture. Each step follows one round, and they must be taken in order."""
+    for batch in chain(stages.reader, [None]):
+        yield from steps_of(batch, stages, whole)
+
+
+def steps_of(batch: Batch | None, stages: Pass, whole: Whole | None) -> list[Step]:
+    """No batch stands for the end of the capture."""
+    rounds = [stages.router.finish()] if batch is None else stages.router.route(batch)
+    found: list[Step] = [partial(stages.follow, each) for each in rounds]
+    return found + [partial(whole.follow, each) for each in whole.rounds(batch)] if whole else found
+
+
+def _follow_on_a_thread(rounds: Iterator[Step]) -> None:
     """This thread keeps the reading, which may block, so that Ctrl-C always gets through.
 
     The queues are written in C. Ctrl-C can leave the locks of an executor held for good.
     """
-    todo: SimpleQueue[Round | None] = SimpleQueue()
+    todo: SimpleQueue[Step | None] = SimpleQueue()
     done: SimpleQueue[Exception | None] = SimpleQueue()
 
     def work() -> None:
         try:
             while (each := todo.get()) is not None:
-                stages.follow(each)
+                each()
                 done.put(None)
         except Exception as error:
             done.put(error)
@@ -116,7 +196,6 @@ def _follow_on_a_thread(stages: Pass) -> None:
         if (error := done.get()) is not None:
             raise error
 
-    rounds = stages.rounds()
     todo.put(next(rounds))
     in_hand = 1
     try:

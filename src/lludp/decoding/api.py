@@ -144,7 +144,7 @@ def _read(
     """First what a Trace must know, then the packets."""
     with rereadable(parts):
         passes = in_passes(progress, 1 if request.show_credentials else 2)
-        v = View(measure(parts, settings, passes[0], threads, known))
+        v = View(measure(parts, settings, passes[0], threads, known, findings=False))
         secrets = None if request.show_credentials else KnownSecrets(parts, v, passes[1])
         yield list(capture(v).warnings), len(v.run.parts) > 1
 

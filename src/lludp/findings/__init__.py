@@ -1,7 +1,10 @@
 """From measurements to causes, each in a sentence. docs/diagnosing.md explains the rules.
 
-The rules use raw samples and one-second bins, so the interval never changes a verdict.
+The rules use raw samples and one-second bins of the whole capture, so neither the interval nor the
+window changes a verdict.
 """
+
+from dataclasses import replace
 
 from lludp.findings.capture import capture_findings
 from lludp.findings.delay import delay_findings
@@ -10,18 +13,20 @@ from lludp.findings.loss import loss_findings
 from lludp.findings.model import KINDS, Finding
 from lludp.findings.stories import tell_stories
 from lludp.findings.throttle import throttle_findings
+from lludp.metrics.counts import Counts
 from lludp.metrics.measurements import Measurements
 
-__all__ = ["KINDS", "Finding", "diagnose"]
+__all__ = ["KINDS", "Finding", "diagnose", "in_window"]
 
 
 def diagnose(m: Measurements) -> list[Finding]:
-    """Every finding that touches the time window, grouped by story, the gravest first."""
+    """Every finding of what was counted, grouped by story, the gravest first."""
     counts = m.counts
     about_circuits: list[Finding] = []
     if counts.timed and counts.size:
         delays = delay_findings(m)
-        about_circuits = [*loss_findings(m, delays), *delays, *throttle_findings(m)]
+        about_circuits = [*loss_findings(m, delays), *delays]
+        about_circuits += throttle_findings(m, about_circuits)
         # A circuit that never opened has one fault, whatever else follows from it.
         never_opened = (m.life.stalled == 0).tolist()
         about_circuits = [f for f in about_circuits if not never_opened[f.circuit]]
@@ -36,3 +41,22 @@ def diagnose(m: Measurements) -> list[Finding]:
     for finding in findings:
         finding.start_s, finding.end_s = max(finding.start_s, start_s), min(finding.end_s, end_s)
     return tell_stories(m, findings)
+
+
+def in_window(findings: list[Finding], counts: Counts) -> list[Finding]:
+    """The parts inside the window. One that is cut keeps its figures, and says what they are of."""
+    start_s, end_s = counts.window_start_s, counts.window_end_s
+    result = []
+    for finding in findings:
+        if start_s <= finding.start_s and finding.end_s <= end_s:
+            result.append(finding)
+        elif start_s < finding.end_s and finding.start_s < end_s:
+            span = f"{finding.start_s:,.0f} to {finding.end_s:,.0f} s"
+            part = replace(
+                finding,
+                start_s=max(finding.start_s, start_s),
+                end_s=min(finding.end_s, end_s),
+                evidence=f"over the whole span from {span}, {finding.evidence}",
+            )
+            result.append(part)
+    return result

@@ -11,6 +11,7 @@ from statistics import median
 
 import numpy as np
 
+from lludp.findings.coverage import FEWEST_STATS
 from lludp.findings.model import Finding
 from lludp.findings.spans import bad_spans, worst_frames
 from lludp.metrics.counts import DOWN, UP
@@ -22,7 +23,6 @@ _STAT = list(SIM_STATS.values())
 _SECOND_LIFE_FPS = 45
 _OPENSIM_FPS = 55
 _UNSCALED_FPS = (10.5, 12)  # OpenSim can be set to report its true rate, which is 11
-_FEWEST_STATS = 2
 _FULL_SPEED = 0.95  # of the normal frame rate; stalls that slow pings cost more than the rest
 _SAME_MACHINE_MS = 1
 _CLEARLY_SHORTER = 2
@@ -61,7 +61,7 @@ class _Health:
         rows = slice(*np.searchsorted(self.stats.owner, [finding.circuit, finding.circuit + 1]))
         during = (finding.start_s <= self.time_s[rows]) & (self.time_s[rows] <= finding.end_s)
         during &= ~np.isnan(self.fps[rows])
-        if during.sum() < _FEWEST_STATS or self.slow[rows][during].any():
+        if during.sum() < FEWEST_STATS or self.slow[rows][during].any():
             return False
         return bool(self.fps[rows][during].mean() >= _FULL_SPEED * self.normal_fps[finding.circuit])
 
@@ -101,7 +101,7 @@ def _ends_at_the_capture(m: Measurements, slow: Finding) -> bool:
 def _slow_by_stats(m: Measurements, health: _Health) -> Iterator[Finding]:
     stats = health.stats
     for span in bad_spans(
-        stats.owner, health.time_s, health.slow, _FEWEST_STATS, m.thresholds.slow_sim_s
+        stats.owner, health.time_s, health.slow, FEWEST_STATS, m.thresholds.slow_sim_s
     ):
         rows = span.rows[health.low_fps[span.rows]]
         if len(rows):

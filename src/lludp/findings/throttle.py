@@ -6,6 +6,7 @@ import numpy as np
 
 from lludp.findings.model import Finding
 from lludp.metrics.counts import DOWN, KBIT_PER_BYTE
+from lludp.metrics.entry import bursts
 from lludp.metrics.groups import Array, lowest, starts_of_runs
 from lludp.metrics.measurements import Measurements
 from lludp.metrics.throttle import throttled_tallies, use_by_second
@@ -14,6 +15,11 @@ from lludp.protocol.model import CHANNELS, THROTTLED_CHANNELS
 _BUSY = 0.85  # of the threshold: single seconds scatter, by a packet or more
 _LONGEST_DIP_S = 2
 _UNENFORCED = 1.25  # far above its throttle, a channel is evidently not held by it
+_USUAL_LOAD_S = 60
+_OF_A_FULL_LINK = ("path_loss", "path_delay", "delay")
+_STRAINED_ADVICE = (
+    "Do not raise the viewer's bandwidth setting yet: this user's link may be full already."
+)
 _WAITING = {
     "Resend": "resent packets",
     "Land": "terrain",
@@ -25,7 +31,28 @@ _WAITING = {
 }
 
 
-def throttle_findings(m: Measurements) -> Iterator[Finding]:
+def throttle_findings(m: Measurements, faults: list[Finding]) -> list[Finding]:
+    """The advice depends on whether it is a region's first load, and on the user's other faults."""
+    findings = list(_at_the_throttle(m))
+    if not findings:
+        return []
+    circuits = np.array([finding.circuit for finding in findings])
+    load_s = {burst.circuit: burst.load_s for burst in bursts(m.counts, m.life, only=circuits)}
+    visit = m.identity.visit.tolist()
+    strained = {visit[fault.circuit] for fault in faults if fault.kind in _OF_A_FULL_LINK}
+    for finding in findings:
+        took_s = load_s.get(finding.circuit, np.nan)
+        loading = finding.end_s <= m.life.first_s[finding.circuit] + took_s + _LONGEST_DIP_S
+        if loading:
+            finding.evidence += f" while the region loaded, which took {took_s:,.0f} s"
+        if loading and took_s <= _USUAL_LOAD_S:
+            finding.advice, finding.weight = "That is normal on arrival.", 0
+        elif visit[finding.circuit] in strained:
+            finding.advice = _STRAINED_ADVICE
+    return findings
+
+
+def _at_the_throttle(m: Measurements) -> Iterator[Finding]:
     limits = m.thresholds
     use = use_by_second(m.counts, _candidates(m))
     busy = use.payload_kbps >= _BUSY * limits.throttle_use * use.throttle_kbps

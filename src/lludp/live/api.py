@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import IO, Unpack, cast
 
-from lludp._engine import Results
+from lludp._engine import Batch, Results
 from lludp.api import Options, settings_from
 from lludp.capture.parts import Part, Source, find_parts
-from lludp.capture.passes import Pass, Run
+from lludp.capture.passes import Pass, Run, Whole, steps_of
 from lludp.errors import LimitError, OptionError
 from lludp.live.feed import Feed, chunks_of
 from lludp.live.interface import Interface
@@ -97,6 +97,7 @@ class _Watcher:
         self._history_ns = round(history_s * SECOND_NS)
         self._updates = Updates()
         self._stages: Pass | None = None
+        self._whole = Whole(settings, self._compiled) if settings.has_window else None
         self._due = 0.0
         self._shown_ns = self._kept_from_ns = 0
 
@@ -106,19 +107,22 @@ class _Watcher:
         problems = []
         try:
             for batch in stages.reader:
-                for each in stages.router.route(batch):
-                    stages.follow(each)
+                self._take(batch, stages)
                 self._tend(stages)
         except LimitError as error:
             if not stages.reader.decoder.totals["frames"]:
                 raise
             problems.append(f"Watching stopped early: {error}.")
-        stages.follow(stages.router.finish())
+            self._whole = None  # it has not seen the same packets any more
+        self._take(None, stages)
         self._update(stages)
         run = self._run(stages, stages.tracker.finish())
-        return Report(
-            View(replace(run, problems=problems + ([] if feed.stopped else run.problems)))
-        )
+        run = replace(run, problems=problems + ([] if feed.stopped else run.problems))
+        return Report(self._view(run))
+
+    def _take(self, batch: Batch | None, stages: Pass) -> None:
+        for step in steps_of(batch, stages, self._whole):
+            step()
 
     def on_wait(self) -> None:
         if self._stages:
@@ -130,9 +134,13 @@ class _Watcher:
         full = now_ns - self._kept_from_ns > _SLACK * self._history_ns
         if full or (self._on_update and (unseen or time.monotonic() >= self._due)):
             stages.follow(stages.router.end_round())
+            if self._whole:
+                self._whole.catch_up()
             self._update(stages)
         if full:
             stages.tracker = stages.tracker.forget(self._history_ns)
+            if self._whole:
+                self._whole.forget(self._history_ns)
             self._kept_from_ns = now_ns - self._history_ns
 
     def _update(self, stages: Pass) -> None:
@@ -141,9 +149,12 @@ class _Watcher:
         began = time.monotonic()
         span_ns = stages.router.last_time - self._shown_ns + SNAPSHOT_S * SECOND_NS
         results = stages.tracker.copy(span_ns).finish()
-        self._on_update(self._updates.next(View(self._run(stages, results))))
+        self._on_update(self._updates.next(self._view(self._run(stages, results), span_ns)))
         self._shown_ns = stages.router.last_time
         self._due = began + max(self._every_s, (1 + _IDLE_SHARE) * (time.monotonic() - began))
+
+    def _view(self, run: Run, history_ns: int | None = None) -> View:
+        return View(self._whole.beside(run, history_ns) if self._whole else run)
 
     def _run(self, stages: Pass, results: Results) -> Run:
         run = stages.run(results)

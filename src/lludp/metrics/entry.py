@@ -123,14 +123,18 @@ def _is_new(arrival: _Event, counts: Counts, life: Life) -> bool:
     )
 
 
-def bursts(counts: Counts, life: Life, also: Array | bool = False) -> Iterator[Burst]:
+def bursts(
+    counts: Counts, life: Life, also: Array | bool = False, only: Array | None = None
+) -> Iterator[Burst]:
     """For circuits seen opening: terrain, objects, textures and assets until they first pause.
 
     The time is missing if the circuit or the capture ended first. `also` marks circuits that are
-    known to be new, though the capture lacks their UseCircuitCode.
+    known to be new, though the capture lacks their UseCircuitCode. `only` lists those wanted.
     """
     tallies = counts.tallies_of(Scope.PER_CONTENT)
     tallies = tallies[counts.tallies["stream"][tallies] % 2 == DOWN]
+    if only is not None:
+        tallies = tallies[np.isin(counts.tallies["stream"][tallies] // 2, only)]
     rows, lengths = counts.run.results.series("volumes", tallies)
     circuits = (counts.tallies["stream"][tallies] // 2).tolist()
     seconds, sizes = rows["bin"].tolist(), rows["bytes"].tolist()

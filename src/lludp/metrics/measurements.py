@@ -18,6 +18,15 @@ class Measurements:
         self.thresholds = run.settings.thresholds
         self.counts = Counts(self.run)
 
+    @property
+    def whole(self) -> "Measurements":
+        """Of the same circuits, without the window."""
+        return self._whole or self
+
+    @cached_property
+    def _whole(self) -> "Measurements | None":
+        return Measurements(self.run.whole) if self.run.whole else None
+
     @cached_property
     def identity(self) -> Identity:
         """As it is shown: with pseudonyms, if the run is anonymised."""
@@ -38,7 +47,7 @@ class Measurements:
 
     @cached_property
     def life(self) -> Life:
-        return Life(self.counts, self.identity)
+        return self._whole.life if self._whole else Life(self.counts, self.identity)
 
 
 def _without_file_names(run: Run) -> Run:

@@ -13,6 +13,7 @@ from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS, mean_kbps
 from lludp.metrics.groups import Array
 from lludp.output import Tables
+from lludp.output.verdict import story_summary, without_findings
 from lludp.output.widgets import facts, fair_text, heading, loss_text, rtt_text, shown, table
 from lludp.tables.capture import Capture
 from lludp.tables.columns import Columns, length, pick, records, values_of
@@ -41,12 +42,12 @@ _POINTS = {
 def report_parts(capture: Capture, tables: Tables, rows: int) -> Iterator[RenderableType]:
     circuits = tables("circuits")
     yield from title_lines(capture, circuits)
+    findings, users = tables("findings"), tables("users")
+    yield from findings_part(findings, len(capture.files) > 1, rows)
+    if not length(findings):
+        yield Text(without_findings(capture, users))
     if capture.circuits:
-        findings = tables("findings")
-        yield from findings_part(findings, len(capture.files) > 1, rows)
-        if not length(findings):
-            yield Text(all_clear(circuits))
-        yield from users_part(tables("users"), rows)
+        yield from users_part(users, rows)
     yield heading("Summary")
     yield facts(summary_lines(capture, circuits))
     if capture.circuits:
@@ -68,19 +69,12 @@ def title_lines(capture: Capture, circuits: Columns) -> Iterator[Text]:
     points = set(circuits["capture_point"].tolist()) - {None}
     if len(points) == 1:
         notes.append(f"captured {_POINTS[points.pop()]}")
-    if capture.duration_s and capture.end_s - capture.start_s < capture.duration_s:
+    if capture.duration_s and capture.end_s == capture.start_s:
+        notes.append("none of it in the span that was asked for")
+    elif capture.duration_s and capture.end_s - capture.start_s < capture.duration_s:
         notes.append(f"counted from {capture.start_s:,.1f} to {capture.end_s:,.1f} s")
     if notes:
         yield Text(", ".join(notes))
-
-
-def all_clear(circuits: Columns) -> str:
-    """To find nothing means little where nothing could be measured."""
-    figures = {"round trips": "rtt_ms", "downstream loss": "down_loss"}
-    unknown = [text for text, name in figures.items() if np.isnan(values_of(circuits[name])).all()]
-    if unknown:
-        return f"No sign of lag, but there is too little here to measure {' or '.join(unknown)}."
-    return "No sign of lag from the path, the simulator, the viewer or the throttle."
 
 
 def findings_part(findings: Columns, name_files: bool, rows: int) -> Iterator[RenderableType]:
@@ -110,7 +104,7 @@ def story_lines(rows: list[dict[str, Any]], name_files: bool) -> Iterator[Render
     yield Text.assemble(
         f"{worst['story']:>2}. ", (worst["kind"], f"bold {colour}"), "  " + ", ".join(where)
     )
-    body = Text(printable(worst["summary"]))
+    body = Text(printable(story_summary(rows)))
     if worst["frames"]:
         file = f" of {printable(PurePath(worst['file']).name)}" if name_files else ""
         body.append(f"\nFrames{file}: {', '.join(map(str, worst['frames']))}", "dim")

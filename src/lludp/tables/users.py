@@ -1,11 +1,14 @@
 """The tables about users: each one's totals, how many are online, and their TCP."""
 
 from collections import defaultdict
+from itertools import compress
+from operator import not_
 
 import numpy as np
 
 from lludp._engine import sum_by_second
-from lludp.findings import KINDS
+from lludp.findings import KINDS, Finding
+from lludp.findings.coverage import judged
 from lludp.metrics.counts import DIRECTIONS, DOWN, UP, mean_kbps
 from lludp.metrics.groups import (
     Array,
@@ -44,6 +47,7 @@ def users(v: View) -> Columns:
         "online_s": people.online_s,
         "rtt_ms": _pooled_rtt(v, people.user, size),
         "findings": _kinds(v, people),
+        "unjudged": _unjudged(v, people),
     }
     tcp_bytes = _tcp_of_users(v, people)
     for direction, prefix in enumerate(DIRECTIONS):
@@ -100,6 +104,30 @@ def _kinds(v: View, people: People) -> Array:
     return objects(
         [", ".join(k for k in KINDS if (user, k) in found) or None for user in range(people.size)]
     )
+
+
+def _unjudged(v: View, people: People) -> Array:
+    """The causes that were neither found nor ruled out."""
+
+    def having(findings: list[Finding], kind: str, direction: int | None = None) -> Array:
+        hit = np.zeros(v.counts.size, bool)
+        hit[
+            [f.circuit for f in findings if f.kind == kind and direction in (None, f.direction)]
+        ] = 1
+        return people.sum(hit) > 0
+
+    settled, limit = {}, v.thresholds.loss
+    for direction, prefix in enumerate(DIRECTIONS):
+        here, whole = (
+            _loss_of(m, people.circuits, people.user, people.size, direction) for m in (v, v.whole)
+        )
+        elsewhere = having(v.every_finding, "path_loss", direction) & ~np.isnan(whole["loss"])
+        low = (here["loss_high"] < limit) | (whole["loss_high"] < limit) | elsewhere
+        found = having(v.findings, "path_loss", direction)
+        settled[f"{prefix}_loss"] = found | low & ~(here["loss"] >= limit)
+    settled |= {kind: able | having(v.findings, kind) for kind, able in judged(v, people).items()}
+    rows = zip(*(flags.tolist() for flags in settled.values()), strict=True)
+    return objects([", ".join(compress(settled, map(not_, row))) or None for row in rows])
 
 
 def pooled_loss(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lludp.findings import Finding, diagnose
+from lludp.findings import Finding, diagnose, in_window
 from lludp.metrics.counts import DIRECTIONS, Series
 from lludp.metrics.groups import Array
 from lludp.metrics.measurements import Measurements
@@ -19,9 +19,15 @@ from lludp.tables.columns import Columns, Labels, used_labels
 
 class View(Measurements):
     @cached_property
+    def every_finding(self) -> list[Finding]:
+        """Of all circuits and the whole capture, so that narrowing a report changes no verdict."""
+        return diagnose(self.whole)
+
+    @cached_property
     def findings(self) -> list[Finding]:
-        """Judged on all circuits, so that narrowing a report changes no verdict."""
-        return [f for f in diagnose(self) if f.circuit < 0 or self.chosen[f.circuit]]
+        shown = np.append(self.chosen, self.chosen.any())  # the last is for those of no circuit
+        chosen = [finding for finding in self.every_finding if shown[finding.circuit]]
+        return in_window(chosen, self.counts) if self.run.whole else chosen
 
     @cached_property
     def interval_s(self) -> float:

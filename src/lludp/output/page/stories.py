@@ -11,6 +11,7 @@ import numpy as np
 from lludp.findings import KINDS
 from lludp.output import Tables
 from lludp.output.page.grids import user_names
+from lludp.output.verdict import story_summary, without_findings
 from lludp.tables.capture import Capture
 from lludp.tables.columns import pick, records, values_of
 from lludp.wording import CLOCK_FROM_S, clock, counted
@@ -57,7 +58,8 @@ class Kind(NamedTuple):
 class Stories:
     def __init__(self, capture: Capture, tables: Tables, rows: int) -> None:
         self._capture = capture
-        self._names = user_names(tables("users"))
+        people = tables("users")
+        self._names = user_names(people)
         findings = tables("findings")
         story, kind = values_of(findings["story"]), values_of(findings["kind"])
         most = max(_STORIES_OF_A_KIND, rows // _ROWS_FOR_A_STORY)
@@ -76,10 +78,7 @@ class Stories:
                     more += f", for {who}"
             told = [self._story(records(pick(findings, story == n))) for n in numbers[:most]]
             self.kinds.append(Kind(name, HEADLINES[name], name in _MILD, extent, told, more))
-        circuits = tables("circuits")
-        self.all_clear = _all_clear(
-            capture, *(values_of(circuits[name]) for name in ("down_loss", "rtt_ms"))
-        )
+        self.all_clear = without_findings(capture, people)
 
     def first_of_each_kind(self) -> list[Story]:
         return [kind.stories[0] for kind in self.kinds]
@@ -102,7 +101,7 @@ class Stories:
             kind=worst["kind"],
             when=when,
             who=self._who(row["user"] for row in rows),
-            summary=worst["summary"],
+            summary=story_summary(rows),
             frames=frames,
             circuits=list(dict.fromkeys(circuits)),
             channel=worst["channel"],
@@ -113,15 +112,3 @@ class Stories:
         names = [self._names[user] for user, _ in Counter(users).most_common() if user]
         others = len(names) - _MOST_NAMES
         return ", ".join(names[:_MOST_NAMES]) + (others > 0) * f" and {counted(others, 'other')}"
-
-
-def _all_clear(capture: Capture, loss: np.ndarray, rtt_ms: np.ndarray) -> str:
-    """What having no findings means, which is no more than could be measured."""
-    if not capture.circuits:
-        return "This report has no Second Life or OpenSimulator traffic to judge."
-    text = "No sign of lag from the path, the simulator, the viewer or the throttle."
-    for name, values in (("Downstream loss", loss), ("The round trip", rtt_ms)):
-        if unknown := int(np.isnan(values).sum()):
-            every = counted(len(values), "circuit")
-            text += f" {name} could not be measured on {unknown:,} of {every}."
-    return text
