@@ -111,11 +111,6 @@ cdef inline uint32_t crc_of(Cursor record, uint8_t form) noexcept nogil:
     return le32(record, 21 if form == FULL else 4 + 2 + 22)
 
 
-cdef inline uint32_t crc_of(Cursor record, uint8_t form) noexcept nogil:
-    """Of a description. An offer from the cache names the version of an object by it."""
-    return le32(record, 21 if form == FULL else 4 + 2 + 22)
-
-
 cdef inline double norm(const float* v) noexcept nogil:
     return sqrt(<double>v[0] * v[0] + <double>v[1] * v[1] + <double>v[2] * v[2])
 
