@@ -14,9 +14,10 @@ from lludp.capture.passes import list_packets, measure
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
 from lludp.limits import Limits
+from lludp.moments import Moment, parse_moment
 from lludp.pseudonyms import Pseudonyms
 from lludp.report import Report
-from lludp.settings import Moment, Settings, parse_moment
+from lludp.settings import Settings
 from lludp.tables.columns import data_frame
 from lludp.tables.packets import packets as packet_columns
 from lludp.tables.view import View
@@ -61,8 +62,9 @@ def analyze(
         threads: 1 keeps the work on the calling thread. No result depends on it.
         progress: Called with the bytes read so far and their total (None for a stream).
         interval: Seconds in a bin of the time series: by default 1, or more for a long capture.
-        start, end: Count only this span: seconds from the first frame, ISO 8601, or a datetime.
-            Findings are judged on the whole capture, and given where they overlap it.
+        start, end: Count only this span: seconds or a timedelta from the first frame, a datetime or
+            a time (UTC unless it has a zone), or text such as "1m30s", "14:30Z" or ISO 8601.
+            Findings are judged on the whole capture, and given where they overlap the span.
         ports: Simulator ports whose traffic is LLUDP, without detection.
         dedup: Drop frames that the capture tool recorded twice.
         template: A message_template.msg to use in place of the built-in catalogue.

@@ -94,7 +94,8 @@ class Report(Plots):
 
         from lludp.output.terminal import report_parts
 
-        (console or Console()).print(Group(*report_parts(self.capture, self._columns, rows)))
+        console = console or Console()
+        console.print(Group(*report_parts(self.capture, self._columns, rows, console.width)))
 
     def write_json(self, file: TextFile) -> None:
         """Write what `lludp analyze --json` prints, to a path or an open text file."""

@@ -1,37 +1,33 @@
 """What a caller can ask of an analysis, checked before any capture is read."""
 
 import ipaddress
-import math
 import numbers
 import os
 import re
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias
+from datetime import datetime, time
+from typing import Any
 
 from lludp.disguise import Disguise
 from lludp.errors import OptionError
 from lludp.limits import Limits
+from lludp.moments import EPOCH as EPOCH
+from lludp.moments import SECOND_NS as SECOND_NS
+from lludp.moments import Parsed, check_order, window_ns
 from lludp.protocol.loading import OPENSIM_2009
 from lludp.pseudonyms import Pseudonyms
 from lludp.thresholds import Thresholds
 
-SECOND_NS = 1_000_000_000
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 FORMULAS = ("oliver", "mathis", "tfrc")
-_FOREVER_NS = 2**62
 _SHORTEST_INTERVAL_S = 1e-6
 _LONGEST_INTERVAL_S = 1e9
-
-Moment: TypeAlias = float | str | datetime
-"""Seconds from the first frame, or a time of day. One without a zone is taken as UTC."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     interval: float | None = None
-    start: float | datetime | None = None
-    end: float | datetime | None = None
+    start: Parsed | None = None
+    end: Parsed | None = None
     ports: tuple[int, ...] = ()
     dedup: bool = False
     template: str | os.PathLike[str] | None = None
@@ -66,10 +62,7 @@ class Settings:
             if not isinstance(value, kind):
                 raise OptionError(f"expected an lludp.{kind.__name__}, not {value!r}")
         check_formula(self.tcp_fair)
-        if self.start is not None and type(self.start) is type(self.end):
-            start_ns, end_ns = (_offset_ns(moment, 0) for moment in (self.start, self.end or 0.0))
-            if start_ns >= end_ns:
-                raise OptionError(f"the start ({self.start}) is not before the end ({self.end})")
+        check_order(self.start, self.end)
 
     @property
     def disguise(self) -> Disguise:
@@ -87,12 +80,7 @@ class Settings:
 
     def window_ns(self, first_frame_ns: int | None) -> tuple[int, int]:
         """The span to count, from the first frame. Times of day wait until that is known."""
-        known = datetime | float if first_frame_ns is not None else float
-        origin = first_frame_ns or 0
-        return (
-            max(_offset_ns(self.start, origin), 0) if isinstance(self.start, known) else 0,
-            _offset_ns(self.end, origin) if isinstance(self.end, known) else _FOREVER_NS,
-        )
+        return window_ns(self.start, self.end, first_frame_ns)
 
     def describe(self) -> dict[str, Any]:
         """As JSON values, for the record in an export."""
@@ -132,36 +120,8 @@ def parse_host(host: str) -> tuple[ipaddress.IPv4Network | ipaddress.IPv6Network
         ) from None
 
 
-def parse_moment(moment: Moment | None) -> float | datetime | None:
-    if moment is None:
-        return None
-    if isinstance(moment, datetime):
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    try:
-        seconds = float(moment)
-    except (TypeError, ValueError):
-        try:
-            return parse_moment(datetime.fromisoformat(str(moment).strip().upper()))
-        except ValueError:
-            seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise OptionError(
-            f"{moment!r} is not a time: give seconds from the first frame (90.5) "
-            "or an ISO 8601 time (2026-03-01T14:30:00Z)"
-        )
-    return seconds
-
-
-def _offset_ns(moment: float | datetime, first_frame_ns: int) -> int:
-    if isinstance(moment, datetime):
-        offset = (moment - EPOCH) // timedelta(microseconds=1) * 1000 - first_frame_ns
-    else:
-        offset = round(min(moment, _FOREVER_NS) * SECOND_NS)
-    return max(-_FOREVER_NS, min(offset, _FOREVER_NS))
-
-
 def _plain(value: Any) -> Any:
-    if isinstance(value, datetime):
+    if isinstance(value, datetime | time):
         return value.isoformat()
     if isinstance(value, os.PathLike):
         return os.fspath(value)

@@ -45,10 +45,10 @@ class Thresholds:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            highest = 1 if field.name in _FRACTIONS else math.inf
+            highest = 1 if field.name in FRACTIONS else math.inf
             if not isinstance(value, numbers.Real) or not 0 < float(value) < highest:
                 expected = "a fraction between 0 and 1" if highest == 1 else "a number above 0"
                 raise OptionError(f"the threshold {field.name} must be {expected}, not {value!r}")
 
 
-_FRACTIONS = {"loss", "sim_speed", "throttle_use", "missed"}
+FRACTIONS = {"loss", "sim_speed", "throttle_use", "missed"}

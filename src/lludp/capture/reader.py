@@ -137,7 +137,8 @@ class Reader:
             raise CaptureError(
                 f"{earlier.part.name} and {later.part.name} overlap in time by up to "
                 f"{overlap / 1e9:,.1f} s, so they are not parts of one capture "
-                "(both ends of a link, or unrelated captures); analyse them one at a time"
+                "(both ends of a link, or unrelated captures); analyse them one at a time, "
+                "or side by side with lludp compare"
             )
 
 

@@ -11,7 +11,7 @@ import typer
 
 from lludp.errors import OptionError
 from lludp.limits import Limits
-from lludp.thresholds import Thresholds
+from lludp.thresholds import FRACTIONS, Thresholds
 
 _Named = TypeVar("_Named", Limits, Thresholds)
 
@@ -60,7 +60,12 @@ _SHARED = {
     ),
     "limits": _option(_TEXTS, "--limit", "NAME=N", _READ, "Change a ceiling on memory."),
     "start": _option(
-        _TEXT, "--from", "TIME", _NARROW, "Seconds from the first frame, or an ISO 8601 time."
+        _TEXT,
+        "--from",
+        "TIME",
+        _NARROW,
+        "From the first frame (90, 1m30s, 1:30), or by the clock (14:30Z, 15:30+01:00, ISO 8601: "
+        "UTC unless it names a zone).",
     ),
     "end": _option(_TEXT, "--to", "TIME", _NARROW, "The same, for the end."),
     "users": _option(_TEXTS, "--user", "USER", _NARROW, "Only this name or agent id."),
@@ -98,9 +103,9 @@ def with_input_options(*left_out: str) -> Callable[[Callable[..., None]], Callab
         @wraps(command)
         def run(**arguments: Any) -> None:
             options = {name: arguments.pop(name) for name in shared}
-            options["limits"] = _named_values(Limits, "--limit", options["limits"], int)
+            options["limits"] = _named_values(Limits, "--limit", options["limits"])
             options["thresholds"] = _named_values(
-                Thresholds, "--threshold", options.get("thresholds"), float
+                Thresholds, "--threshold", options.get("thresholds")
             )
             if options.get("anonymize") and options["key"] is None:
                 options["key"] = os.environ.get(KEY_VARIABLE)
@@ -123,16 +128,27 @@ def with_input_options(*left_out: str) -> Callable[[Callable[..., None]], Callab
     return decorate
 
 
-def _named_values(
-    kind: type[_Named], flag: str, texts: list[str] | None, parse: Callable[[str], Any]
-) -> _Named:
+def share(flag: str, text: str) -> float:
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise OptionError(
+            f"{flag} {text}: expected a fraction (0.03) or a percentage (3%)"
+        ) from None
+
+
+def _named_values(kind: type[_Named], flag: str, texts: list[str] | None) -> _Named:
     names = [field.name for field in fields(kind)]
-    values = {}
+    parse = int if kind is Limits else float
+    values: dict[str, Any] = {}
     for text in texts or ():
         name, _, value = text.partition("=")
         name = name.strip().lower().replace("-", "_")
         if name not in names:
             raise OptionError(f"{flag} {text}: the names are {', '.join(names)}")
+        if kind is Thresholds and name in FRACTIONS:
+            values[name] = share(f"{flag} {name}", value)
+            continue
         try:
             values[name] = parse(value)
         except ValueError:

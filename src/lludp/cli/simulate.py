@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import lludp
-from lludp.cli.options import Format, Out, Threads, export_format, with_input_options
+from lludp.cli.options import Format, Out, Threads, export_format, share, with_input_options
 from lludp.cli.results import AsJson, FigureFile, draw, hand_over
 from lludp.cli.terminal import progress_bar
-from lludp.errors import OptionError
 from lludp.output.figure_file import check_figure_file
 
 if TYPE_CHECKING:
@@ -59,13 +58,13 @@ def simulate(
     with progress_bar() as progress:
         result = lludp.simulate(
             captures or None,
-            loss=[_share("--loss", text) for text in loss] if loss else None,
+            loss=[share("--loss", text) for text in loss] if loss else None,
             rtt_ms=rtt_ms or None,
             size_bytes=size_bytes,
             duration=duration,
             bandwidth_kibps=bandwidth_kibps,
             viewer_version=viewer_version,
-            repaired=None if repaired is None else _share("--repaired", repaired),
+            repaired=None if repaired is None else share("--repaired", repaired),
             seed=seed,
             threads=threads,
             progress=progress,
@@ -73,12 +72,3 @@ def simulate(
         )
     draw(result, figure)
     hand_over(result, as_json, out, file_format)
-
-
-def _share(flag: str, text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise OptionError(
-            f"{flag} {text}: expected a fraction (0.03) or a percentage (3%)"
-        ) from None

@@ -31,6 +31,7 @@ from lludp.tables.columns import (
 MANIFEST = "manifest.json"
 WORKBOOK = "tables.xlsx"
 _NEEDS = {"parquet": "pyarrow", "xlsx": "xlsxwriter"}
+_FILE_ENDINGS = (*FORMATS, "xls", "tsv", "txt", "html")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
@@ -41,6 +42,14 @@ def check_export(folder: str | os.PathLike[str], format: str) -> None:
     if format in _NEEDS and not find_spec(_NEEDS[format]):
         raise ExportError(f"{format} files need a package: pip install {_NEEDS[format]}")
     check_folder(folder)
+    name = os.fspath(folder)
+    ending = Path(name).suffix[1:].lower()
+    if ending in _FILE_ENDINGS and not (name.endswith(("/", os.sep)) or Path(name).is_dir()):
+        how = f", with --format {ending}" if ending in FORMATS else ""
+        raise OptionError(
+            f"{name} looks like a file, and the tables go into a folder: "
+            f"give a name such as {Path(name).with_suffix('')}{how}"
+        )
 
 
 def export(

@@ -28,8 +28,9 @@ from lludp.wording import (
     whole,
 )
 
-LEGEND = Text(f"\n{MISSING} could not be measured; ~ is an estimate.", "dim")
+LEGEND = Text(f"\n{MISSING} could not be measured; ~ is an estimate; < and > are bounds.", "dim")
 _STORIES_OF_A_KIND = 3
+_WIDE = 100
 _MILD = {"throttle_bound": "yellow", "capture_problem": "yellow"}
 _POINTS = {
     "between": "between viewer and simulator",
@@ -39,7 +40,9 @@ _POINTS = {
 }
 
 
-def report_parts(capture: Capture, tables: Tables, rows: int) -> Iterator[RenderableType]:
+def report_parts(
+    capture: Capture, tables: Tables, rows: int, width: int
+) -> Iterator[RenderableType]:
     circuits = tables("circuits")
     yield from title_lines(capture, circuits)
     findings, users = tables("findings"), tables("users")
@@ -52,7 +55,7 @@ def report_parts(capture: Capture, tables: Tables, rows: int) -> Iterator[Render
     yield facts(summary_lines(capture, circuits))
     if capture.circuits:
         yield from channels_part(tables("channel_totals"))
-        yield from _circuits(circuits, rows)
+        yield from _circuits(circuits, rows, wide=width >= _WIDE)
         yield from _messages(tables("message_totals"), rows)
         yield LEGEND
 
@@ -226,14 +229,16 @@ def channels_part(channels: Columns) -> Iterator[RenderableType]:
     )
 
 
-def _circuits(circuits: Columns, rows: int) -> Iterator[RenderableType]:
+def _circuits(circuits: Columns, rows: int, wide: bool) -> Iterator[RenderableType]:
+    """Without room for both, the viewer's endpoint is shown only for lack of a name."""
     size_bytes = values_of(circuits["down_bytes"]) + values_of(circuits["up_bytes"])
     order = np.argsort(-size_bytes, kind="stable")[:rows]
-    yield heading("Circuits", shown(rows, length(circuits), "the busiest first"))
+    yield heading("Circuits", shown(rows, length(circuits), "the most bytes first"))
     yield table(
         (
             "#",
-            "Viewer",
+            "User",
+            *["Viewer"] * wide,
             "Region",
             "Down\nkbit/s",
             "RTT\nms",
@@ -244,7 +249,11 @@ def _circuits(circuits: Columns, rows: int) -> Iterator[RenderableType]:
         [
             (
                 str(row["circuit"]),
-                row["viewer"],
+                *(
+                    [row["name"] or MISSING, row["viewer"]]
+                    if wide
+                    else [row["name"] or row["viewer"]]
+                ),
                 row["region"] or row["sim"],
                 number(row["down_mean_kbps"]),
                 rtt_text(row),
@@ -254,7 +263,7 @@ def _circuits(circuits: Columns, rows: int) -> Iterator[RenderableType]:
             )
             for row in records(pick(circuits, order))
         ],
-        texts=(1, 2),
+        texts=(1, 2, 3) if wide else (1, 2),
     )
 
 

@@ -1,12 +1,16 @@
 """The pieces that every terminal screen is made of."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
+from lludp.thresholds import Thresholds
 from lludp.wording import percent, printable, whole
+
+_ROUNDS_TO_ZERO = 0.0005
 
 
 def heading(title: str, note: str = "") -> Text:
@@ -39,7 +43,10 @@ def facts(lines: Mapping[str, str]) -> Table:
 
 
 def loss_text(row: Mapping[str, Any], direction: str) -> str:
+    """An estimate gives way to its upper end if it would read as none, or wrongly as harmless."""
     share, low, high = (row[f"{direction}_loss{part}"] for part in ("", "_low", "_high"))
+    if low != high and (share < _ROUNDS_TO_ZERO or share < Thresholds.loss <= high):
+        return f"<{percent(math.ceil(round(1000 * high, 6)) / 1000)}"
     return share_text(share, low != high)
 
 

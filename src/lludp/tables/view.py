@@ -42,6 +42,11 @@ class View(Measurements):
             for value in values
         }
 
+    def unmatched(self, option: str) -> list[str]:
+        """Those of its values that match no circuit, as they were typed."""
+        values = self._filters()[option][0]
+        return [value for value in values if not self.matches[self._described(option, value)].any()]
+
     @cached_property
     def chosen(self) -> Array:
         """Any of one option's values may match, and all the options must."""
@@ -70,9 +75,14 @@ class View(Measurements):
         return np.array([str(n) == number for n in self.counts.numbers.tolist()], bool)
 
     def _of_user(self, user: str) -> Array:
-        wanted = plain_name(user)
-        pairs = zip(self.true_identity.user_key, self.true_identity.name, strict=True)
-        return np.array([wanted in (plain_name(k), plain_name(n or k)) for k, n in pairs], bool)
+        """A first name alone will do, if it is no one's whole name and only one user has it."""
+        wanted, identity = plain_name(user), self.true_identity
+        pairs = zip(identity.user_key, identity.name, strict=True)
+        found = np.array([wanted in (plain_name(k), plain_name(n or k)) for k, n in pairs], bool)
+        if found.any():
+            return found
+        first = np.array([plain_name(n or "").split()[:1] == [wanted] for n in identity.name], bool)
+        return first if len(set(identity.user[first].tolist())) == 1 else found
 
     def _at_host(self, host: str) -> Array:
         network, port = parse_host(host)

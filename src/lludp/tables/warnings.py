@@ -1,12 +1,15 @@
 """What a reader must know about a run: damage, limits that were met, and why nothing was found."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import numpy as np
 
 from lludp._engine import Fate
 from lludp.capture.link_types import link_type_name
 from lludp.metrics.identity import ends_of
+from lludp.settings import EPOCH
+from lludp.tables.hints import hints
 from lludp.tables.view import View
 from lludp.wording import counted
 
@@ -77,9 +80,19 @@ def warnings(v: View) -> Iterator[str]:
         if not totals["forgotten_circuits"]:
             yield _why_nothing(v)
     elif unmatched := [asked for asked, found in v.matches.items() if not found.any()]:
-        yield f"Nothing in the capture matches {' or '.join(unmatched)}."
+        yield " ".join([f"Nothing in the capture matches {' or '.join(unmatched)}.", *hints(v)])
     elif not v.chosen.any():
-        yield f"No circuit in this span of time matches {' and '.join(v.matches)} at once."
+        where = " in this span of time" if v.run.settings.has_window else ""
+        together = " at once" if len(v.matches) > 1 else ""
+        yield f"No circuit{where} matches {' and '.join(v.matches)}{together}."
+
+
+def _by_the_clock(v: View) -> str:
+    if v.run.start_ns is None or not v.counts.timed:
+        return ""
+    first = EPOCH + timedelta(microseconds=v.run.start_ns // 1000)
+    last = first + timedelta(seconds=v.counts.last_s)
+    return f", which is {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ} (UTC)"
 
 
 def _why_nothing(v: View) -> str:
@@ -89,7 +102,7 @@ def _why_nothing(v: View) -> str:
     if v.counts.size or fates[Fate.OUTSIDE_WINDOW] == decoded["frames"]:
         return (
             "No LLUDP packet is in the span of time that was asked for; "
-            f"the capture runs from 0 to {v.counts.last_s:,.1f} s."
+            f"the capture runs from 0 to {v.counts.last_s:,.1f} s{_by_the_clock(v)}."
         )
     flows = v.run.results.other_udp_rows()
     if not len(flows):

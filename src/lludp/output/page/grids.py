@@ -120,7 +120,7 @@ def circuits(columns: Columns, most: int) -> Grid:
     ]
     size_bytes = values_of(columns["down_bytes"]) + values_of(columns["up_bytes"])
     ordered = pick(columns, np.argsort(-size_bytes, kind="stable"))
-    return grid("circuits", "Circuits", ordered, fields, most, "the busiest first")
+    return grid("circuits", "Circuits", ordered, fields, most, "the most bytes first")
 
 
 def messages(columns: Columns, most: int) -> Grid:

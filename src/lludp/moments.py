@@ -1,0 +1,99 @@
+"""The start and the end of a window, as people give them."""
+
+import math
+import re
+from datetime import UTC, datetime, time, timedelta
+from typing import TypeAlias
+
+from lludp.errors import OptionError
+
+SECOND_NS = 1_000_000_000
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FOREVER_NS = 2**62
+_DAY_NS = 86_400 * SECOND_NS
+_EARLY_NS = 3600 * SECOND_NS  # a time of day this long before the first frame is not the next day's
+
+Moment: TypeAlias = float | str | timedelta | datetime | time
+"""The time from the first frame, or a time by the clock. One without a zone is taken as UTC."""
+Parsed: TypeAlias = float | datetime | time
+
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_WITH_UNITS = re.compile(
+    rf"(?=.)(?:({_NUMBER}) ?H ?)?(?:({_NUMBER}) ?M(?:IN)? ?)?(?:({_NUMBER}) ?S)?"
+)
+_SIXTIETHS = r"[0-5][0-9]"
+_WITH_COLONS = re.compile(rf"(?:([0-9]+):(?={_SIXTIETHS}:))?([0-9]+):({_SIXTIETHS}(?:\.[0-9]+)?)")
+_WITH_ZONE = re.compile(r"([0-9]{1,2})(:[0-9:.]+) ?(Z|[+-][0-9:]+)")
+
+
+def parse_moment(moment: Moment | None) -> Parsed | None:
+    if moment is None:
+        return None
+    if isinstance(moment, datetime | time):
+        if isinstance(moment, time) and moment.tzinfo and moment.utcoffset() is None:
+            raise OptionError(f"a time in the zone {moment.tzinfo} needs a date: give a datetime")
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    try:
+        parsed = moment.total_seconds() if isinstance(moment, timedelta) else float(moment)
+    except (TypeError, ValueError):
+        try:
+            return _from_text(re.sub(" ?UTC$", "Z", str(moment).strip().upper()))
+        except OptionError:
+            raise
+        except ValueError:
+            parsed = math.nan
+    if not 0 <= parsed < math.inf:
+        raise OptionError(
+            f"{moment!r} is not a time: give the time from the first frame (90.5, 1m30s, 1:30), "
+            "a time of day with its zone (14:30Z) or an ISO 8601 time (2026-03-01T14:30:00Z)"
+        )
+    return parsed
+
+
+def _from_text(text: str) -> Parsed:
+    if found := _WITH_UNITS.fullmatch(text) or _WITH_COLONS.fullmatch(text):
+        hours, minutes, seconds = (float(part or 0) for part in found.groups())
+        if re.match("([01][0-9]|2[0-3]):", text):
+            raise OptionError(
+                f"{text} may be a time of day or the time from the first frame: write {text}Z for "
+                f"the one (in UTC), or {f'{hours:g}h' if hours else ''}{minutes:g}m{seconds:g}s "
+                "for the other"
+            )
+        return 3600 * hours + 60 * minutes + seconds
+    if found := _WITH_ZONE.fullmatch(text):
+        return time.fromisoformat(f"{found[1]:0>2}{found[2]}{found[3]}")
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def check_order(start: Parsed | None, end: Parsed | None) -> None:
+    """As far as it can be known before the capture is read."""
+    if start is None or end is None or type(start) is not type(end):
+        return
+    length_ns = _offset_ns(end, 0) - _offset_ns(start, 0)
+    if isinstance(start, time):  # such a span may run over midnight
+        length_ns = (length_ns + _EARLY_NS) % _DAY_NS - _EARLY_NS
+    if length_ns <= 0:
+        raise OptionError(f"the start ({start}) is not before the end ({end})")
+
+
+def window_ns(start: Parsed | None, end: Parsed | None, first_ns: int | None) -> tuple[int, int]:
+    """From the first frame. Times by the clock are left open until its time is known."""
+    if first_ns is None:
+        start, end = (each if isinstance(each, float) else None for each in (start, end))
+    start_ns = 0 if start is None else _offset_ns(start, first_ns or 0)
+    after_ns = start_ns if isinstance(start, time) else -_EARLY_NS
+    end_ns = _FOREVER_NS if end is None else _offset_ns(end, first_ns or 0, after_ns)
+    return max(start_ns, 0), end_ns
+
+
+def _offset_ns(moment: Parsed, first_frame_ns: int, after_ns: int = -_EARLY_NS) -> int:
+    """From the first frame. A time of day is the first such time after `after_ns`."""
+    if isinstance(moment, time):
+        on_day_one = _offset_ns(datetime.combine(EPOCH.date(), moment), 0) - first_frame_ns
+        return after_ns + (on_day_one - after_ns) % _DAY_NS
+    if isinstance(moment, datetime):
+        offset = (moment - EPOCH) // timedelta(microseconds=1) * 1000 - first_frame_ns
+    else:
+        offset = round(min(moment, _FOREVER_NS) * SECOND_NS)
+    return max(-_FOREVER_NS, min(offset, _FOREVER_NS))
