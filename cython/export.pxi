@@ -37,7 +37,7 @@ Rows = np.ndarray
 
 
 cdef char* data_of(array) except NULL:
-    return <char*><size_t>array.__array_interface__["data"][0]
+    return <char*><size_t>array.ctypes.data     # __array_interface__ would describe every field
 
 
 cdef copy_rows(const Vec* rows, dtype):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from rich.console import Console
 from support.paths import ROOT, recording, shared
 
 import lludp
@@ -106,7 +107,7 @@ def test_crossings_agree_with_the_servers_positions(end, tmp_path):
     assert deep > 40 and missed == 0
 
 
-def spoiled(data, chance):
+def spoiled(data, chance, snap=None):
     """A pcap file that starts late, loses frames singly or in runs, or has a snap length."""
     records, at = [], 24
     while at < len(data):
@@ -114,7 +115,7 @@ def spoiled(data, chance):
         records.append(data[at : at + 16 + size])
         at += 16 + size
     first = chance.choice([1, 1, chance.randrange(len(records) // 2)])
-    snap, loss = chance.choice([65535, 65535, 96, 300]), chance.choice([0, 0.02, 0.2])
+    snap, loss = snap or chance.choice([65535, 65535, 96, 300]), chance.choice([0, 0.02, 0.2])
     gap = range(start := chance.randrange(1000, 3000), start + chance.choice([0, 30, 700]))
     kept = [records[0]] + [
         record[:8] + struct.pack("<I", min(len(record) - 16, snap)) + record[12 : 16 + snap]
@@ -146,6 +147,35 @@ def test_a_spoiled_capture_accuses_no_one_anew(tmp_path):
     assert any(found) and not all(each == true for each in found)
 
 
+@pytest.mark.parametrize("flaw", ["anonymous", "snap length", "elsewhere"])
+def test_a_capture_that_shows_nothing_does_not_pass(flaw, tmp_path):
+    (rules := tmp_path / "keep-out.toml").write_text(
+        '[[zone]]\nname="hall"\nregion="Quiet Isle"\nmin=[122, 104]\nmax=[142, 118]\n'
+        '[[rule]]\nname="Keep out"\nforbid="enter"\nzone="hall"\n'
+    )
+    capture, start = tmp_path / "copy.pcap", None
+    if flaw == "anonymous":
+        lludp.extract(TOUR, capture, anonymize=True)
+    elif flaw == "snap length":
+        capture = spoiled(TOUR.read_bytes(), random.Random(0), snap=96)
+    else:
+        capture, start = TOUR, 90  # the viewer has teleported away
+    check = lludp.check_rules(rules, capture, start=start)
+    assert check.passed is None and set(check.violations.verdict) == {"unknown"}
+    check.show(console=Console(file=(screen := io.StringIO())))
+    words = "cannot tell" if flaw == "snap length" else "No rule could be checked"
+    assert words in screen.getvalue().splitlines()[0]
+    if flaw == "anonymous":
+        with capture.open("rb") as pipe:
+            stream = lludp.events(pipe)
+            assert list(stream) == [] and stream.warnings == check.warnings
+        assert "anonymised" in check.warnings[0]
+
+
+def test_a_name_that_comes_after_the_end_is_known():
+    assert "doorway" in set(lludp.check_rules(EXAMPLE, TOUR, end=25).events.zone)
+
+
 def test_a_line_heard_by_many_viewers_counts_once():
     events = list(lludp.events(recording("workshop.sim.pcap")))
     assert sorted((e["avatar"], e["text"]) for e in events if e["event"] == "chat") == sorted(
@@ -162,11 +192,11 @@ def test_the_stream_and_the_table_agree(name, tmp_path):
     )
     lludp.check_rules(rules, capture).write_json(text := io.StringIO())
     table = json.loads(text.getvalue())["events"]
-    lines = list(lludp.events(capture, rules))
+    lines = list(lludp.events(capture, rules=rules))
     assert len(table) > 8
     assert sorted(lines, key=lambda e: e["time_s"]) == [{"schema": 1, **row} for row in table]
     for size in (3001, 1 << 20):
-        streamed = lludp.events(Trickle(capture.read_bytes(), size), rules)
+        streamed = lludp.events(Trickle(capture.read_bytes(), size), rules=rules)
         for early, line in zip(streamed, lines, strict=True):
             late = {key: line[key] for key in ("avatar", "id", "target_name") if not early[key]}
             assert early | late | {"file": line["file"]} == line
@@ -209,7 +239,7 @@ def test_anonymised_results_have_the_same_verdicts_and_the_worlds_pseudonyms():
     assert hidden.violations[["time_s", "verdict"]].equals(plain.violations[["time_s", "verdict"]])
     hidden.write_json(text := io.StringIO())
     with TOUR.open("rb") as stream:
-        text.write(json.dumps(list(lludp.events(stream, EXAMPLE, **options))))
+        text.write(json.dumps(list(lludp.events(stream, rules=EXAMPLE, **options))))
     for secret in ("Bot0", "Door", "Isle", "b0700000", "1b2dc738", "tour", "10.77", "goodbye"):
         assert secret not in text.getvalue()
     avatars = lludp.world(TOUR, **options).entities.query("kind == 'avatar'")

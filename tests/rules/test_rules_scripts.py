@@ -8,7 +8,18 @@ import pytest
 from pytest import approx
 from support import bodies, wire
 from support.bodies import object_id
-from support.scenes import STAND, arrived, coarse, described, moved, playing, said, touched
+from support.scenes import (
+    STAND,
+    arrived,
+    at,
+    coarse,
+    described,
+    moved,
+    playing,
+    said,
+    touched,
+    viewer,
+)
 
 import lludp
 
@@ -27,6 +38,7 @@ class Visit:
 
     def __init__(self, opened=True):
         self.script = s = wire.Script(step_s=0.001)
+        self.beside = []
         if opened:
             s.open()
             s.down(wire.region_handshake("Isle"))
@@ -55,7 +67,16 @@ class Visit:
 
     def capture(self, snap=65535):
         self.at(self.script.now + 12, wire.start_ping(2))
+        self.script.datagrams = sorted(self.script.datagrams + self.beside)
         return self.script.capture(snap)
+
+    def next_door(self, *steps):
+        """Ada's circuit to a second region, which gets these messages at these times."""
+        other = viewer(sim=(wire.SIM[0], 9001))
+        for time_s, message in sorted([*steps, *((t, wire.start_ping(1)) for t in range(2, 40))]):
+            at(other, time_s, message)
+            other.up()
+        self.beside = other.datagrams
 
 
 @pytest.fixture
@@ -89,7 +110,7 @@ def test_a_ticket_must_come_first(check, touch_s, more, expected):
         v.at(*step)
     result = check(TICKET.replace('" }', f'"{more} }}'), v)
     assert result.violations.verdict.tolist() == expected
-    assert result.passed == (expected != ["violation"])
+    assert result.passed is {"violation": False, "unknown": None, "": True}["".join(expected)]
     now = result.permissions.query("start_s <= 20 < end_s").verdict.item()
     assert [{"forbidden": "violation"}.get(now, now)] == (expected or ["allowed"])
 
@@ -119,7 +140,7 @@ def test_a_touch_that_could_be_hidden_is_no_accusation(check, flaw, reason):
         v.script.up = lambda: None
         v.script.datagrams[1:] = [d for d in v.script.datagrams[1:] if d[1] == wire.SIM]
     result = check(TICKET.replace(str(object_id(9)), "Tikket") if flaw == "typo" else TICKET, v)
-    assert result.violations.verdict.tolist() == ["unknown"] and result.passed
+    assert result.violations.verdict.tolist() == ["unknown"] and result.passed is None
     assert reason in result.violations.evidence[0]
 
 
@@ -224,7 +245,11 @@ def test_an_avatar_without_a_name_may_be_exempt(check):
 
 @pytest.mark.parametrize(
     ("meanwhile", "expected"),
-    [("nothing", [["Ada", "violation"]]), ("leaves", []), ("gap", [["Ada", "unknown"]])],
+    [
+        ("nothing", [["Ada", "violation"]]),
+        ("leaves", []),
+        ("gap", [["-", "unknown"], ["Ada", "unknown"]]),
+    ],
 )
 def test_at_most_so_many(check, meanwhile, expected):
     v = Visit()
@@ -283,6 +308,118 @@ def test_a_cut_touch_is_unknown(check):
     result = check(TICKET, v, snap=500)
     assert verdicts(result) == [["Ada", "unknown"]]
     assert any("snap length cut 1 packet" in warning for warning in result.warnings)
+
+
+def test_a_flight_over_a_border_lands_first_and_ends_there(check):
+    v, ada = Visit(), {"avatar": True, "id": wire.AGENT}
+    v.at(5, playing(wire.AGENT, (FLY, 2)))
+    v.next_door(
+        (10.01, described(7, OUTSIDE, **ada)),
+        (10.02, playing(wire.AGENT, (FLY, 1))),
+        (12, playing(wire.AGENT, (STAND, 2))),
+        (20, moved(7, INSIDE, avatar=True)),
+    )
+    v.at(13, playing(wire.AGENT, (FLY, 3)))  # the old region's last word comes late
+    result = check(NO_FLYING, v)
+    assert result.events.event.tolist() == ["fly", "land", "fly", "land", "enter"]
+    assert result.passed
+
+
+def test_a_flight_goes_on_while_only_the_mini_map_has_its_place(check):
+    v = Visit()
+    v.at(5, playing(wire.AGENT, (FLY, 2)))
+    v.go(5, OUTSIDE, (0, -2, 0))
+    v.at(12, coarse({wire.AGENT: (90, 105, 5)}))
+    v.go(14, INSIDE)
+    result = check(NO_FLYING, v)
+    assert result.events.event.tolist() == ["fly", "enter"]
+    assert verdicts(result) == [["Ada", "violation"]]
+
+
+def test_a_seat_from_the_viewers_cache_hides_the_place_but_not_the_sitting(check):
+    v, ada = Visit(), {"avatar": True, "id": wire.AGENT}
+    v.at(4, bodies.offers(77))
+    v.at(5, described(ADA, (0, 0, 1), parent=77, **ada))
+    v.at(20, described(ADA, OUTSIDE, **ada))
+    result = check(KEEP_OUT, v)
+    assert result.events[["event", "time_s", "witnessed"]].to_numpy().tolist() == [
+        ["sit", 5, True],
+        ["stand", 20, True],
+    ]
+    assert verdicts(result) == [["Ada", "unknown"]]
+
+
+def test_a_vehicle_carries_its_rider_into_a_zone(check):
+    v = Visit()
+    v.at(5, described(ADA, (0, 0, 1), parent=MACHINE, avatar=True, id=wire.AGENT))
+    for step in range(11):
+        v.at(10 + step, moved(MACHINE, (85 + 2 * step, 105, 20), (2 * (step < 10), 0, 0)))
+    result = check(KEEP_OUT, v)
+    assert verdicts(result) == [["Ada", "violation"]]
+    assert result.violations.time_s[0] == approx(17.5, abs=0.11)
+
+
+def test_objects_of_one_name_are_one_zone(check):
+    v = Visit()
+    v.at(4, described(10, INSIDE))
+    for id in (MACHINE, 10):
+        speaker = wire.variable(b"Kiosk\0") + object_id(id).bytes * 2 + bytes([2, 1, 1, *[0] * 12])
+        v.at(30, wire.low(139) + speaker + wire.variable(b"Hello\0", 2))
+    v.go(31, (81, 80, 20))
+    v.go(33, OUTSIDE)
+    v.go(35, INSIDE)
+    around = 'object = "kiosk"\nradius_m = 3'
+    result = check(KEEP_OUT.replace("min = [100, 100]\nmax = [110, 110]", around), v)
+    assert result.violations.time_s.tolist() == [31, 35]
+    assert result.zones.start_s.max() < 5
+
+
+def test_two_regions_count_their_crowds_apart(check):
+    v = Visit()
+    v.next_door(*((5 + who, described(who, INSIDE, avatar=True)) for who in (2, 3)))
+    v.go(10, INSIDE)
+    assert check(RULE + "at_most = 2", v).passed
+    assert check(RULE + "at_most = 1", v).violations.region.tolist() == ["R9001"]
+
+
+def test_a_crowd_that_has_thinned_before_the_start_is_no_violation(check):
+    v = Visit()
+    v.meet(5, 2, INSIDE)
+    v.go(10, INSIDE)
+    v.go(20, OUTSIDE, who=2)
+    assert check(RULE + "at_most = 1", v, start=15).violations.time_s.tolist() == [15]
+    assert check(RULE + "at_most = 1", v, start=25).passed
+
+
+def test_an_act_is_not_its_own_ticket(check):
+    v = Visit()
+    v.at(5, touched(MACHINE), "up")
+    rules = '[[rule]]\nname = "rule"\nforbid = "touch"\nunless_after = { event = "touch" }'
+    assert verdicts(check(rules, v)) == [["Ada", "violation"]]
+
+
+@pytest.mark.parametrize("rules", [KEEP_OUT, NO_FLYING, RULE + "at_most = 1"])
+@pytest.mark.parametrize("flaw", ["none", "gap", "silence", "only up"])
+def test_what_hides_the_world_is_no_pass(check, rules, flaw):
+    v = Visit()
+    v.at(5, touched(MACHINE), "up")
+    if flaw == "gap":
+        v.script.skip("down", 30)
+    elif flaw == "silence":
+        v.script.now = 60
+    v.go(61, OUTSIDE)
+    if flaw == "only up":
+        v.script.down = lambda message: None
+        v.script.datagrams = [d for d in v.script.datagrams if d[1] != wire.SIM]
+    result = check(rules, v, ports=[wire.SIM[1]])
+    assert result.passed is (True if flaw == "none" else None)
+    assert 'No avatar was seen in the zone "hall".' in result.warnings
+
+
+def test_the_rules_file_is_never_overwritten(check, tmp_path):
+    with pytest.raises(lludp.Error):
+        check(KEEP_OUT, Visit()).write_json(tmp_path / "rules.toml")
+    assert (tmp_path / "rules.toml").read_text() == KEEP_OUT
 
 
 def test_a_long_stream_goes_on_after_a_silence_and_shows_no_credential():

@@ -1,14 +1,12 @@
 """lludp compare"""
 
-import os
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import lludp
 from lludp.cli.options import Format, Out, Rows, Threads, export_format, with_input_options
-from lludp.cli.results import AsJson, FigureFile, draw, hand_over
+from lludp.cli.results import AsJson, FigureFile, draw, hand_over, whether_read_or_not
 from lludp.cli.terminal import CHECK_FAILED, progress_bar, tell
 from lludp.errors import OptionError
 from lludp.output.figure_file import check_figure_file
@@ -69,10 +67,8 @@ def compare(
             **options,
         )
     draw(result, figure)
-    try:
+    with whether_read_or_not():
         hand_over(result, as_json, out, file_format, rows=rows)
-    except BrokenPipeError:  # a reader that has seen enough must not turn a failure into a pass
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     for failure in result.failures:
         tell(f"check failed: {failure}")
     if not result.passed:

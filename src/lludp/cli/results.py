@@ -1,6 +1,9 @@
 """How a command hands over its result."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,6 +22,15 @@ FigureFile = Annotated[
 def draw(result: "Comparison | Simulation | World", figure: str | None) -> None:
     if figure is not None:
         tell(f"wrote {result.write_figure(figure)}")
+
+
+@contextmanager
+def whether_read_or_not() -> Iterator[None]:
+    """A reader that has seen enough must not turn a failed check into a pass."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def hand_over(

@@ -16,8 +16,8 @@ from lludp.cli.options import (
     export_format,
     with_input_options,
 )
-from lludp.cli.results import AsJson, hand_over
-from lludp.cli.terminal import CHECK_FAILED, progress_bar, warn
+from lludp.cli.results import AsJson, hand_over, whether_read_or_not
+from lludp.cli.terminal import CHECK_FAILED, progress_bar, tell, warn
 from lludp.errors import OptionError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def rules(
     if events:
         if out is not None or format:
             raise OptionError("--events prints lines, and so takes no --out or --format")
-        with closing(lludp.events(captures, file, **options)) as stream:
+        with closing(lludp.events(captures, rules=file, **options)) as stream:
             for event in stream:
                 print(json.dumps(event), flush=True)
         warn(stream.warnings)
@@ -52,6 +52,9 @@ def rules(
     file_format = export_format(out, format)
     with progress_bar() as progress:
         result = lludp.check_rules(file, captures, threads=threads, progress=progress, **options)
-    hand_over(result, as_json, out, file_format, rows=rows)
-    if not result.passed:
+    with whether_read_or_not():
+        hand_over(result, as_json, out, file_format, rows=rows)
+    if as_json or out is not None:
+        tell(result._summary)
+    if result.passed is False:
         raise typer.Exit(CHECK_FAILED)

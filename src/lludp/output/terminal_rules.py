@@ -1,23 +1,28 @@
 """A check of rules for a person at a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from lludp.output.widgets import heading, shown, table
 from lludp.tables.columns import Columns, length, pick, records, values_of
-from lludp.wording import MISSING, counted, whole
+from lludp.wording import MISSING, whole
 
 _LISTS = {"violation": "Violations", "unknown": "Unknown"}
 
 
-def check_parts(tables: Mapping[str, Columns], rows: int) -> Iterator[RenderableType]:
+def check_parts(summary: str, tables: Mapping[str, Columns], rows: int) -> Iterator[RenderableType]:
     rules, cases = records(tables["rules"]), tables["violations"]
-    sure, unknown = (sum(rule[name] for rule in rules) for name in ("violations", "unknown"))
-    summary = f"{counted(sure, 'violation')}." if sure else "No violation was seen."
-    if unknown:
-        summary += f" In {counted(unknown, 'case')} the capture cannot tell."
+    places = {(row["rule"], row["region"]) for row in records(cases) if row["region"]}
+    regions = Counter(rule for rule, _ in places)
+
+    def evidence(row: Mapping[str, Any]) -> str:
+        is_unclear = row["region"] and regions[row["rule"]] > 1
+        return f"{row['evidence']} ({row['region']})" if is_unclear else str(row["evidence"])
+
     yield Text(summary, "bold")
     yield heading("Rules")
     yield table(
@@ -34,7 +39,7 @@ def check_parts(tables: Mapping[str, Columns], rows: int) -> Iterator[Renderable
                     MISSING if row["time_s"] is None else f"{row['time_s']:,.1f}",
                     row["avatar"] or row["id"] or MISSING,
                     row["rule"],
-                    row["evidence"],
+                    evidence(row),
                 )
                 for row in records(pick(listed, slice(rows)))
             ]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from lludp.api import Options, settings_from, worker_count
@@ -21,7 +22,8 @@ from lludp.rules.rulebook import Rulebook, read_rulebook
 from lludp.rules.tables import tables
 from lludp.settings import Settings
 from lludp.tables.view import View
-from lludp.wording import counted
+from lludp.tables.warnings import ANONYMISED
+from lludp.worlds.recording import losses
 
 
 def check_rules(
@@ -50,11 +52,15 @@ def check_rules(
     evidence, naming = Evidence(follower), Naming(follower)
     judges = [Judge(rule, evidence, naming) for rule in book.rules]
     warnings = [*_warnings(follower, book), *(each for j in judges for each in j.warnings())]
+    for zone in book.zones:
+        if not (unplaced(zone, follower) or evidence.is_visited(zone)):
+            warnings.append(f'No avatar was seen in the zone "{zone.name}".')
     return RuleCheck(
         tables(book.zones, judges, happened, evidence, naming),
         Report(view),
-        {"rules": settings.disguise.name("file", storable(os.fspath(rules)))},
-        warnings,
+        rules,
+        settings.disguise.name("file", storable(os.fspath(rules))),
+        [] if _is_anonymous(follower) else warnings,
     )
 
 
@@ -95,14 +101,16 @@ class Events(Iterator[dict[str, Any]]):
             problems = follower.reader.problems
             damaged = ["The capture is cut short or damaged."] * bool(problems)
             self.warnings += damaged if settings.pseudonyms else problems
-            self.warnings += ["No LLUDP was found."] * (not follower.circuits)
-        self.warnings += _warnings(follower, book)
+            self.warnings += ["No LLUDP was found."] * (not follower.sims)
+            self.warnings += [ANONYMISED] * _is_anonymous(follower)
+        if not _is_anonymous(follower):
+            self.warnings += _warnings(follower, book)
 
 
 def events(
     source: Source,
-    rules: StrPath | None = None,
     *,
+    rules: StrPath | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Events:
@@ -137,8 +145,13 @@ def _is_narrowed(settings: Settings) -> bool:
     return bool(settings.users or settings.circuits or settings.hosts)
 
 
+def _is_anonymous(follower: Follower) -> bool:
+    """The warning that says so leaves nothing to add."""
+    return bool(follower.reader.decoder.totals["blanked_frames"])
+
+
 def _hindsight(parts: list[Part], v: View, progress: Progress | None) -> Known:
-    known, settings = Known(), v.run.settings
+    known, settings = Known(), replace(v.run.settings, end=None)
     if _is_narrowed(settings):
         known.chosen = set(v.counts.circuits["first_frame"][v.chosen].tolist())
         others = v.counts.circuits["agent"][~v.chosen]
@@ -151,13 +164,8 @@ def _hindsight(parts: list[Part], v: View, progress: Progress | None) -> Known:
 
 
 def _warnings(follower: Follower, book: Rulebook) -> Iterator[str]:
-    if count := follower.cut_packets:
-        yield f"The snap length cut {counted(count, 'packet')} about the world; events are missing."
-    if count := follower.malformed:
-        yield f"Skipped {counted(count, 'record')} that could not be read."
-    if count := follower.masked_lines:
-        yield f"The text of {counted(count, 'chat line')} held a credential, and is left out."
-    if not all(circuit.opened for circuit in follower.circuits.values()):
+    yield from losses(follower.cut_packets, follower.malformed, follower.masked_lines)
+    if not all(circuit.opened for circuit in follower.circuits):
         yield (
             "The capture lacks the start of a circuit, and so the descriptions of who and what was "
             "there. An avatar may have no name, no id or no position."

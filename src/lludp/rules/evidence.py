@@ -42,7 +42,7 @@ class Evidence:
         for span in sorted(follower.tracks.spans, key=lambda span: span.start):
             self._add(span)
         self._circuits: dict[int, list[Circuit]] = defaultdict(list)
-        for circuit in follower.circuits.values():
+        for circuit in follower.circuits:
             self._circuits[circuit.agent].append(circuit)
         self._placed: dict[tuple[str, int], list[list[float]]] = defaultdict(list)
         for place in follower.tracks.places:
@@ -64,8 +64,7 @@ class Evidence:
             and span.start - alike[-1].end < _SAME_SPAN_S
             and (span.event == "fly" or span.avatar.region == alike[-1].avatar.region)
         ):
-            latest = max(alike[-1], span, key=lambda each: (each is span, each.end))
-            alike[-1] = replace(alike[-1], sure_until=latest.sure_until, end=latest.end)
+            alike[-1] = replace(alike[-1], sure_until=span.sure_until, end=span.end)
         else:
             alike.append(span)
 
@@ -91,14 +90,40 @@ class Evidence:
             )
         ]
 
-    def regions(self, zone: Zone) -> list[int]:
-        """Where the capture has it."""
+    def regions(self, zone: Zone | None) -> list[int]:
+        """Where the capture has it. Without a zone, a rule holds everywhere."""
+        everywhere = range(len(self.follower.sims))
+        if zone is None:
+            return list(everywhere)
         return [
             region
-            for region in range(len(self.follower.sims))
+            for region in everywhere
             if zone.applies_in(self.follower.region_name(region))
             and (zone.object is None or (zone.name, region) in self._placed)
         ]
+
+    def in_span(self, end: float) -> bool:
+        """Whether what lasts until then reaches into the time that was asked for."""
+        return min(end, self.follower.now) >= self.follower.start
+
+    def is_watched(self, zone: Zone | None) -> bool:
+        regions = self.regions(zone)
+        visits = (visit for avatar in self.lives for visit in self.visits(avatar))
+        return any(each.avatar.region in regions and self.in_span(each.end) for each in visits)
+
+    def is_visited(self, zone: Zone) -> bool:
+        return any(self.spans(a, kind, zone) for a in self.lives for kind in ("enter", GLIMPSE))
+
+    def first_gap(self, zone: Zone | None) -> tuple[float, int] | None:
+        """When, and in which region, so much is missing that anyone could have done anything."""
+        regions = self.regions(zone)
+        gaps = (
+            (max(hole.start, self.follower.start), circuit.region)
+            for circuit in self.follower.circuits
+            for hole in circuit.holes[DOWN]
+            if circuit.region in regions and hole.blinds and self.in_span(hole.end)
+        )
+        return min(gaps, default=None)
 
     def has(self, named: Named) -> bool:
         if named.id is not None:
@@ -129,7 +154,7 @@ class Evidence:
             else:
                 found.append(deed)
         if act.zone and act.event == "enter":
-            doubt = "no exact position bears that out"
+            doubt = "the capture has no exact position then"
             glimpses = self.glimpses(avatar, act.zone)
             found += [Deed(g, g.start, g.start, g.end, False, None, doubt) for g in glimpses]
         return sorted(found, key=lambda deed: deed.time)
@@ -184,7 +209,7 @@ class Evidence:
                 continue
             if act.event in ("touch", "chat"):
                 own = [c for c in self._circuits[avatar] if c.region == span.avatar.region]
-                if reason := self._missing(own, act, start, start, end):
+                if reason := self._missing(avatar, own, act, start, start, end):
                     return span, reason
             elif span in far and end - start > _ARRIVING_S:
                 return span, "it was out of view"
@@ -195,7 +220,7 @@ class Evidence:
         own = self._circuits[avatar]
         logout = max((c.logout for c in own if c.logout < time - _ARRIVING_S), default=-math.inf)
         own = [each for each in own if logout < each.start <= time]
-        if reason := self._missing(own, act, since, time, time):
+        if reason := self._missing(avatar, own, act, since, time, time):
             return reason
         if avatar in self.follower.known.left_out:
             return "some of its circuits are left out"
@@ -210,11 +235,12 @@ class Evidence:
         return "the capture lacks the start of its visit"
 
     def _missing(
-        self, own: list[Circuit], act: Act, since: float, alive_at: float, until: float
+        self, avatar: int, own: list[Circuit], act: Act, since: float, alive_at: float, until: float
     ) -> str | None:
         direction = UP if act.event == "touch" else DOWN
         if not any(c.start <= alive_at <= c.last[direction] + _QUIET_S for c in own):
-            return "its own traffic is not in the capture"
+            left_out = avatar in self.follower.known.left_out
+            return f"its own traffic is {'left out' if left_out else 'not in the capture'}"
         holes = (hole for circuit in own for hole in circuit.holes[direction])
         if any(hole.start <= until and since <= hole.end for hole in holes):
             return "packets of its circuit are missing or cut"

@@ -1,6 +1,5 @@
 """Following the world in one pass, so that its events come as they happen."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,32 +9,31 @@ from uuid import UUID
 
 import numpy as np
 
-from lludp._engine import ROW_TYPES, Flag, Form, Happening, Role, Round, Rows, WorldTracker
+from lludp._engine import ROW_TYPES, Flag, Form, Happening, Round, Rows, WorldTracker
 from lludp.capture.contents import Contents, in_pieces
 from lludp.capture.parts import Part
 from lludp.capture.reader import Progress
 from lludp.decoding.fields import BodyReader
 from lludp.decoding.privacy import Secrets, is_telling
-from lludp.metrics.counts import DOWN, UP
+from lludp.metrics.counts import DOWN
 from lludp.metrics.groups import Array, starts_of_runs
-from lludp.metrics.identity import name_from_values, sim_end
+from lludp.metrics.identity import name_from_values
 from lludp.protocol.compile import CLOSING
-from lludp.rules.circuits import Circuit, Hole
+from lludp.rules.circuits import Circuit, Circuits
 from lludp.rules.rounds import Rounds
 from lludp.rules.rulebook import Zone
 from lludp.rules.spans import Entity, Event, Span
-from lludp.rules.tracks import TICK_S, Row, Tracks
+from lludp.rules.tracks import TICK_S, Posture, Row, Tracks
 from lludp.settings import SECOND_NS, Settings
 from lludp.studies.activities import FLYING
 from lludp.studies.objects import NAMING
 from lludp.studies.sums import check_rows
 from lludp.worlds import chat
 from lludp.worlds.animations import ON_THE_GROUND, Animations
-from lludp.worlds.recording import FAREWELL_NS, ROLES, ROWS_AT_ONCE, error_lengths
+from lludp.worlds.recording import ROLES, ROWS_AT_ONCE, error_lengths, roles_of
+from lludp.worlds.strangers import identify, true_things
 
-_SILENCE_S = 15  # a simulator pings every 5 s
 _RESENT_WITHIN_S = 5
-_BLINDING_PACKETS = 8  # fewer missing in a row cannot hide all the updates of a walk
 _LAST_NS = 2**61
 _WITH_SECRETS = ("UseCircuitCode", "AgentUpdate", "ChatFromViewer")
 _READ = (*CLOSING, *NAMING, "RegionHandshake", "AgentMovementComplete")
@@ -74,7 +72,7 @@ class Follower:
         names_only: bool = False,
     ) -> None:
         self.settings, self.known, self._zones = settings, known, zones
-        self._keep, self._names_only = keep, names_only
+        self._names_only = names_only
         self._limit = settings.limits.study_rows
         messages = {*ROLES, *_READ, *_WITH_SECRETS, chat.PUBLIC}
         rounds = self._rounds = Rounds(parts, settings, messages, progress)
@@ -82,6 +80,10 @@ class Follower:
         self._roles = np.array([ROLES.get(name, 0) for name in rounds.names], np.uint8)
         self._to_read = np.isin(rounds.names, _READ)
         self._with_secrets = np.isin(rounds.names, _WITH_SECRETS)
+        # A cut AgentUpdate hides nothing that rules are about, but a cut message number may.
+        self._telling = rounds.wanted & ~self._with_secrets
+        self._telling[0] = True
+        self._public = rounds.names.index(chat.PUBLIC) if chat.PUBLIC in rounds.names else -1
         self._readers = {
             index: BodyReader(message)
             for index, message in enumerate(rounds.compiled.messages, 1)
@@ -94,13 +96,11 @@ class Follower:
         self._chat = chat.Chat(rounds.compiled, [chat.PUBLIC], self._limit)
         self._animations = Animations()
         self.tracks = Tracks(zones, self._entity, self._targets, self.region_name, keep)
-        self.circuits: dict[int, Circuit] = {}
-        self.sims: list[str] = []
+        self.circuits = Circuits(rounds, self._world, keep)
+        self.sims = self.circuits.sims
         self._entities: dict[int, Entity] = {}
         self.now = 0.0
         self.cut_packets = self.masked_lines = 0
-        self._viewers: list[Circuit] = []
-        self._live: list[Circuit] = []
         self._second = -1
         self._secrets: set[str | int] = set()
         self._searched: set[int] = set()
@@ -118,7 +118,7 @@ class Follower:
             packets = packets[packets["time"] <= last_ns]
             if self.known.chosen is not None:
                 packets = packets[np.isin(packets["circuit"], list(self.known.chosen))]
-            self._meet(packets)
+            self.circuits.meet(packets)
             # Circuits end at whole seconds, and so not where a chunk of the input happens to.
             seconds = np.flatnonzero(starts_of_runs(packets["time"] // SECOND_NS))
             for piece in np.split(packets, seconds[1:]) if len(packets) else ():
@@ -140,7 +140,9 @@ class Follower:
 
     def ids(self) -> list[int]:
         """Of every avatar and object, in the engine's order, which is the same on every pass."""
-        return [self._world.thing(thing)[0] for thing in range(len(self._world.things()))]
+        identify(things := self._world.things())
+        halves = things[true_things(things)][["id_high", "id_low"]].tolist()
+        return [high << 64 | low for high, low in halves]
 
     def region_name(self, region: int) -> str:
         return self.known.regions.get(self.sims[region], self.sims[region])
@@ -181,24 +183,6 @@ class Follower:
             if zone.object and zone.object.matches(id, name):
                 self._watch(zone, id)
 
-    def _meet(self, packets: Rows) -> None:
-        """Learn of new circuits, and of the agents of those that had none."""
-        frames = [
-            frame
-            for frame in dict.fromkeys(packets["circuit"].tolist())
-            if frame not in self.circuits or not self.circuits[frame].agent
-        ]
-        if not frames:
-            return
-        rows = self._rounds.circuits()
-        rows = rows[np.searchsorted(rows["first_frame"], frames)]
-        for frame, row, sim in zip(frames, rows, sim_end(rows["key"]).text, strict=True):
-            if sim not in self.sims:
-                self.sims.append(sim)
-            start = int(row["first_time"]) / SECOND_NS
-            new = Circuit(self.sims.index(sim), 0, bool(row["opened"]), start)
-            self.circuits.setdefault(frame, new).agent = int.from_bytes(row["agent"].tobytes())
-
     def _follow(self, each: Round, packets: Rows) -> None:
         """The packets are all of one second."""
         first_ns, last_ns = int(packets["time"][0]), int(packets["time"][-1])
@@ -206,11 +190,16 @@ class Follower:
             self._second = first_ns // SECOND_NS
             self._end_circuits()
         frames, places = np.unique(packets["circuit"], return_inverse=True)
-        viewers = [self._viewer(self.circuits[frame]) for frame in frames.tolist()]
+        viewers = [self.circuits.viewer(frame, self._second) for frame in frames.tolist()]
         packets["circuit"] = np.array(viewers)[places]
         jumps = np.zeros(len(packets), np.int64)
         numbers = self._world.numbers(packets, jumps)
-        steps = self._find_holes(packets, numbers, jumps)
+        cut = (packets["cut"] != 0) & self._telling[packets["message"]]
+        self.cut_packets += int(np.count_nonzero(cut))
+        steps: list[_Step] = [
+            (time_ns, 0, partial(self.tracks.miss, since, region))
+            for time_ns, since, region in self.circuits.note(packets, numbers, jumps, cut)
+        ]
         wanted = self._rounds.wanted[packets["message"]] & (numbers > 0)
         # One message of each kind is enough to learn a circuit's secrets from.
         secret = np.flatnonzero(wanted & self._with_secrets[packets["message"]])
@@ -225,68 +214,12 @@ class Follower:
             steps += self._read(contents, own)
         self._advance(last_ns, steps)
 
-    def _viewer(self, circuit: Circuit) -> int:
-        if circuit.viewer is None:
-            if circuit.ends_at < math.inf:
-                for holes, last in zip(circuit.holes, circuit.last, strict=True):
-                    holes.append(Hole(last, self._second + 1))
-            circuit.viewer = self._world.add_viewer(circuit.region)
-            circuit.ends_at = self._second + _SILENCE_S
-            self._viewers.append(circuit)
-            self._live.append(circuit)
-        return circuit.viewer
-
     def _end_circuits(self) -> None:
-        ending = [circuit for circuit in self._live if circuit.ends_at <= self._second]
-        for circuit in sorted(ending, key=lambda circuit: circuit.ends_at):
-            assert circuit.viewer is not None
-            self._live.remove(circuit)
-            if not circuit.closed and all(c.region != circuit.region for c in self._live):
+        for circuit in self.circuits.due_to_end(self._second):
+            if not circuit.closed and self.circuits.is_last_in_its_region(circuit):
                 self.tracks.miss(max(circuit.last[DOWN], circuit.start), circuit.region)
             self._advance(round(circuit.ends_at * SECOND_NS), [])
-            self._world.end_viewer(circuit.viewer)
-            if not circuit.closed:  # it may yet go on, as another viewer
-                circuit.viewer = None
-
-    def _find_holes(self, packets: Rows, numbers: Array, jumps: Array) -> list[_Step]:
-        steps: list[_Step] = []
-        message, times = packets["message"], packets["time"]
-        # A cut AgentUpdate hides nothing that rules are about.
-        telling = self._rounds.wanted[message] & ~self._with_secrets[message] | (message == 0)
-        cut = (packets["cut"] != 0) & telling
-        self.cut_packets += int(np.count_nonzero(cut))
-        streams = 2 * packets["circuit"].astype(np.int64) + packets["direction"]
-        order = np.argsort(streams, kind="stable")
-        firsts = starts_of_runs(streams[order])
-        before = np.empty_like(times)
-        before[order] = np.where(firsts, -1, np.roll(times[order], 1))
-        odd = cut | (jumps > 1) | (jumps < 0)
-        for time_ns, before_ns, stream, number, jump, is_cut in zip(
-            *(each[odd].tolist() for each in (times, before, streams, numbers, jumps, cut)),
-            strict=True,
-        ):
-            circuit, direction = self._viewers[stream // 2], stream % 2
-            time = since = time_ns / SECOND_NS
-            if jump < 0:
-                circuit.fill(direction, number)
-            elif jump > 1:
-                since = before_ns / SECOND_NS if before_ns >= 0 else circuit.last[direction]
-                circuit.miss(
-                    direction, Hole(since, time, range(number - jump + 1, number), jump - 1)
-                )
-            if is_cut:
-                circuit.miss(direction, Hole(time, time))
-            if direction == DOWN and (is_cut or jump > _BLINDING_PACKETS):
-                steps.append((time_ns, 0, partial(self.tracks.miss, since, circuit.region)))
-        lasts = order[np.roll(firsts, -1)]
-        for stream, time_ns in zip(streams[lasts].tolist(), times[lasts].tolist(), strict=True):
-            circuit = self._viewers[stream // 2]
-            circuit.last[stream % 2] = time_ns / SECOND_NS
-            if stream % 2 == DOWN and not circuit.closed:
-                circuit.ends_at = circuit.last[DOWN] + _SILENCE_S
-            if not self._keep:
-                circuit.forget_holes()
-        return steps
+            self.circuits.end(circuit)
 
     def _read(self, contents: Contents, numbers: Array) -> list[_Step]:
         packets, message = contents.packets, contents.packets["message"]
@@ -295,14 +228,16 @@ class Follower:
             time_ns, viewer, index = packets[["time", "circuit", "message"]][place].tolist()
             blocks = self._readers[index].read(contents.body(place)).blocks
             entries = [fields for block in blocks.values() for fields in block]
-            about = self._viewers[viewer], self._rounds.names[index], time_ns / SECOND_NS
+            about = self.circuits.viewers[viewer], self._rounds.names[index], time_ns / SECOND_NS
             steps.append((time_ns, 0, partial(self._learn, *about, entries)))
-        roles = self._roles[message]
-        roles *= packets["direction"] == np.where(roles == Role.TOUCH, UP, DOWN)
-        places = self._chat.learn(contents, numbers > 0)
-        for line, flags in zip(self._chat.lines, packets["flags"][places].tolist(), strict=True):
-            steps.append((line.time, 1, partial(self._hear, line, flags)))
-        self._chat.lines.clear()
+        if self._public in message:
+            places = self._chat.learn(contents, numbers > 0)
+            for line, flags in zip(
+                self._chat.lines, packets["flags"][places].tolist(), strict=True
+            ):
+                steps.append((line.time, 1, partial(self._hear, line, flags)))
+            self._chat.lines.clear()
+        roles = roles_of(packets, self._roles)
         done = 0
         while done < len(packets):
             done = self._world.follow(
@@ -313,7 +248,8 @@ class Follower:
             for high, low, start, length in rows["unnamed"][columns].tolist():
                 if name := name_from_values(contents.data[start : start + length]):
                     self.known.names[high << 64 | low] = name
-            steps += [*self._happenings(contents, rows["happenings"]), *self._motion(rows)]
+            if not self._names_only:
+                steps += [*self._happenings(contents, rows["happenings"]), *self._motion(rows)]
         return steps
 
     def _learn(
@@ -330,9 +266,8 @@ class Follower:
                 self._name(UUID(fields["ObjectID"]).int, fields["Name"])
         if name == "AgentMovementComplete":
             circuit.arrival = min(circuit.arrival, time)
-        elif name in CLOSING and not circuit.closed:
-            circuit.closed, circuit.ends_at = True, time + FAREWELL_NS / SECOND_NS
-            circuit.logout = time if name.startswith("Logout") else math.inf
+        elif name in CLOSING:
+            circuit.close(time, logout=name.startswith("Logout"))
 
     def _hear(self, line: chat.Line, flags: int) -> None:
         id = UUID(line.id).int
@@ -341,13 +276,11 @@ class Follower:
         if line.source == _AVATAR and id and line.text and not self._names_only:
             secret = Secrets(self._secrets).are_in(line.text.encode())
             self.masked_lines += secret
-            speaker = Entity(-1, id, self._viewers[line.circuit].region)
+            speaker = Entity(-1, id, self.circuits.viewers[line.circuit].region)
             text = None if secret else line.text
             self.tracks.act(_act("chat", speaker, line.time, flags, line.frame, text=text))
 
     def _happenings(self, contents: Contents, happenings: Rows) -> Iterator[_Step]:
-        if self._names_only:
-            return
         tracks, columns = self.tracks, ["time", "what", "thing", "other", "animations", "packet"]
         for time_ns, what, thing, other, digest, place in happenings[columns].tolist():
             frame, flags = contents.packets[["frame", "flags"]][place].tolist()
@@ -364,11 +297,13 @@ class Follower:
                 flying = self._animations.set_activities[playing] == FLYING
                 names = self._animations.set_texts[playing].split()
                 seated = any(name in ON_THE_GROUND for name in names)
-                yield time_ns, 2, partial(tracks.animate, time, thing, flying, seated, frame)
+                yield (
+                    time_ns,
+                    2,
+                    partial(tracks.animate, thing, Posture(time, frame, flying, seated)),
+                )
 
     def _motion(self, rows: dict[str, Rows]) -> Iterator[_Step]:
-        if self._names_only:
-            return
         updates = rows["updates"]
         updates = updates[
             (updates["avatar"] != 0) & (updates["parent"] < 0) & (updates["form"] <= Form.TERSE)
@@ -383,10 +318,13 @@ class Follower:
             yield time_ns, 3, partial(self.tracks.report, *about)
         shots = rows["snapshots"][rows["snapshots"]["regular"] != 0]
         avatar = shots["avatar"] != 0
-        objects = [t for t in set(shots["thing"][~avatar].tolist()) if self._is_watched(t)]
-        shots = shots[
-            avatar | np.isin(shots["thing"], [*objects, *set(shots["parent"][avatar].tolist())])
-        ]
+        seats, objects = (
+            set(shots["parent"][avatar].tolist()),
+            set(shots["thing"][~avatar].tolist()),
+        )
+        if needed := [thing for thing in objects if thing in seats or self._is_watched(thing)]:
+            avatar |= np.isin(shots["thing"], needed, kind="sort")
+        shots = shots[avatar]
         columns = [shots[name].tolist() for name in Row._fields]
         timed = zip(shots["time"].tolist(), map(Row, *columns), strict=True)
         for time_ns, own in groupby(timed, lambda pair: pair[0]):
@@ -401,7 +339,9 @@ class Follower:
         reached = False
         while not reached:
             reached = self._world.advance(time_ns, ROWS_AT_ONCE)
-            steps += self._motion(self._world.take_rows())
+            rows = self._world.take_rows()
+            if len(rows["snapshots"]) and not self._names_only:
+                steps += self._motion(rows)
         for at_ns, _, step in sorted(steps, key=lambda step: step[:2]):
             self.tracks.catch_up(at_ns / SECOND_NS)
             step()

@@ -14,6 +14,7 @@ from lludp.rules.rulebook import Act, Named, Rule, Zone
 from lludp.rules.spans import BLIND, Span
 
 ALLOWED, UNKNOWN, FORBIDDEN = range(3)
+_REGIONS_LISTED = 4
 _WORDS = {
     "enter": ("entered", "was in"),
     "touch": ("touched", "touched"),
@@ -47,6 +48,9 @@ class _Count:
         return bisect_right(self.starts, time) - bisect_right(self.ends, time)
 
 
+_NO_ONE = _Count([])
+
+
 class Judge:
     """Of one rule."""
 
@@ -54,6 +58,7 @@ class Judge:
         self.rule, self._evidence, self._naming = rule, evidence, naming
         self._lacking = next(self._unmatched(rule.act), None)
         self._lacking_before = next(self._unmatched(rule.unless_after), None)
+        self._binds = {avatar: self._is_for(avatar) for avatar in evidence.lives}
         self._history: dict[int, list[Deed]] = {}
         self._crowds: dict[tuple[int, int | None], tuple[_Count, _Count]] = {}
         """Those surely inside, and those perhaps inside: by region, and of one avatar or all."""
@@ -70,27 +75,42 @@ class Judge:
         for lack in (*lacks, *self._strangers((*rule.avatars, *rule.exempt))):
             yield f'In the rule "{rule.name}", {lack}.'
 
-    def cases(self) -> Iterator[Case]:
-        rule, start = self.rule, self._evidence.follower.start
+    def cases(self) -> list[Case]:
+        rule, evidence = self.rule, self._evidence
         strangers = list(self._strangers(rule.avatars))
-        if not any(last >= start for _, last in self._evidence.lives.values()):
-            yield Case(rule, UNKNOWN, "not checked: no avatar was seen")
+        if not evidence.lives:
+            lack = "no avatar was seen"
         elif self._lacking or (strangers and len(strangers) == len(rule.avatars)):
-            yield Case(rule, UNKNOWN, f"not checked: {self._lacking or strangers[0]}")
+            lack = self._lacking or strangers[0]
         else:
-            for avatar in self._evidence.lives:
-                if self._binds(avatar) is not False:
-                    deeds = self._evidence.deeds(avatar, rule.act)
-                    cases = (self._case(avatar, deed) for deed in deeds if deed.end >= start)
-                    yield from filter(None, cases)
-                    if unseen := self._evidence.blind_spot(avatar, rule.act):
-                        span, reason = unseen
-                        told = f"may have {self._described(rule.act)} unseen: {reason}"
-                        time = max(span.start, start)
-                        yield Case(rule, UNKNOWN, told, time, avatar, span.avatar.region)
+            # A crowd that is seen at once is one case.
+            cases = list(dict.fromkeys(c for avatar in evidence.lives for c in self._cases(avatar)))
+            if gap := evidence.first_gap(rule.act.zone):
+                told = "may have been broken unseen: packets are missing or cut"
+                cases.append(Case(rule, UNKNOWN, told, gap[0], region=gap[1]))
+            if cases or evidence.is_watched(rule.act.zone):
+                return cases
+            where = f'in the region of "{rule.act.zone.name}"' if rule.act.zone else "in a region"
+            lack = f"no avatar was seen {where} in this time"
+        return [Case(rule, UNKNOWN, f"not checked: {lack}")]
+
+    def _cases(self, avatar: int) -> Iterator[Case]:
+        rule, evidence = self.rule, self._evidence
+        if self._binds[avatar] is False:
+            return
+        for deed in evidence.deeds(avatar, rule.act):
+            if evidence.in_span(deed.end) and (case := self._case(avatar, deed)):
+                yield case
+        if unseen := evidence.blind_spot(avatar, rule.act):
+            span, reason = unseen
+            told = f"may have {self._described(rule.act)} unseen: {reason}"
+            time = max(span.start, evidence.follower.start)
+            yield Case(rule, UNKNOWN, told, time, avatar, span.avatar.region)
 
     def may_enter(self, avatar: int, time: float) -> int:
         """A zone that is in several regions is taken in the avatar's."""
+        if self._lacking:
+            return UNKNOWN
         regions = self._regions
         if len(regions) > 1:
             visits = self._evidence.visits(avatar)
@@ -121,35 +141,44 @@ class Judge:
             ):
                 yield f"no avatar in the capture matches {self._naming.typed('user', named)}"
 
-    def _binds(self, avatar: int) -> bool | None:
+    def _is_for(self, avatar: int) -> bool | None:
         rule, is_one_of = self.rule, self._evidence.is_one_of
         listed = is_one_of(avatar, rule.avatars) if rule.avatars else True
         exempt = is_one_of(avatar, rule.exempt)
         return False if listed is False or exempt else None if None in (listed, exempt) else True
 
     def _case(self, avatar: int, deed: Deed) -> Case | None:
-        region, frame = deed.span.avatar.region, deed.frame
+        region, frame, most = deed.span.avatar.region, deed.frame, self.rule.at_most
+        time = max(deed.time, self._evidence.follower.start)
         seen = deed.witnessed or self._evidence.just_arrived(avatar, deed.time)
-        verdict, reason = self._verdict(avatar, deed.earliest, deed.time, seen, region)
+        verdict, reason = self._verdict(avatar, deed.earliest, deed.time, seen, region, deed.span)
+        if most and time > deed.time:  # the crowd may have thinned since
+            verdict, reason = min((verdict, reason), self._by_crowd(avatar, time, region, most))
         if verdict == ALLOWED:
             return None
-        told = "; ".join(filter(None, (self._told(deed, self.rule.act), deed.doubt, reason)))
+        act = self._told(deed, self.rule.act) + f" at {deed.time:.1f} s" * (time > deed.time)
+        told = "; ".join(filter(None, (act, deed.doubt, reason)))
         if deed.doubt:
             verdict = UNKNOWN
-        elif self.rule.at_most and verdict == FORBIDDEN:
+        elif most and verdict == FORBIDDEN:
             others = self._crowds[region, None][0].starts
             close = bisect_right(others, deed.time) - bisect_right(others, deed.earliest - SLACK_S)
             if not seen or close > 1:
                 avatar, frame = 0, None
                 told = f"{reason}; the capture does not show who came last"
-        time = max(deed.time, self._evidence.follower.start)
         return Case(self.rule, verdict, told, time, avatar, region, frame)
 
     def _verdict(
-        self, avatar: int, earliest: float, time: float, seen: bool, region: int | None = None
+        self,
+        avatar: int,
+        earliest: float,
+        time: float,
+        seen: bool,
+        region: int | None,
+        itself: Span | None = None,
     ) -> tuple[int, str]:
         """If the avatar did it between the two times, or else unseen at any time before."""
-        binds, rule = self._binds(avatar), self.rule
+        binds, rule = self._binds[avatar], self.rule
         if binds is False:
             return ALLOWED, ""
         verdict, reason = FORBIDDEN, ""
@@ -157,7 +186,8 @@ class Judge:
             verdict, reason = self._by_crowd(avatar, time, region, rule.at_most)
         elif rule.unless_after:
             earliest = earliest if seen else -math.inf
-            verdict, reason = self._by_history(avatar, earliest, time, rule.unless_after)
+            before = [deed for deed in self._deeds_before(avatar) if deed.span is not itself]
+            verdict, reason = self._by_history(avatar, earliest, time, rule.unless_after, before)
         if verdict == FORBIDDEN and binds is None:
             return UNKNOWN, "the capture does not say who this is"
         return verdict, reason
@@ -173,9 +203,11 @@ class Judge:
     def _may_cover(self, deed: Deed) -> tuple[float, float]:
         return deed.earliest - SLACK_S, deed.end + self.rule.within_s + SLACK_S
 
-    def _by_history(self, avatar: int, earliest: float, time: float, act: Act) -> tuple[int, str]:
+    def _by_history(
+        self, avatar: int, earliest: float, time: float, act: Act, before: list[Deed]
+    ) -> tuple[int, str]:
         within_s, doubt = self.rule.within_s, self._lacking_before
-        for deed in self._deeds_before(avatar):
+        for deed in before:
             first, last = self._surely_covers(deed)
             if first <= time <= last and not deed.doubt:
                 return ALLOWED, ""
@@ -194,7 +226,7 @@ class Judge:
         found = defaultdict(lambda: ([], []))
         evidence = self._evidence
         for avatar in evidence.lives:
-            binds = self._binds(avatar)
+            binds = self._binds[avatar]
             stays = evidence.spans(avatar, "enter", zone)
             for span in (*stays, *evidence.glimpses(avatar, zone)) if binds is not False else ():
                 for who in (avatar, None):
@@ -207,7 +239,7 @@ class Judge:
     def _by_crowd(self, avatar: int, time: float, region: int | None, most: int) -> tuple[int, str]:
         if region is None or (region, None) not in self._crowds:
             return ALLOWED, ""
-        own = self._crowds.get((region, avatar), (_Count([]), _Count([])))
+        own = self._crowds.get((region, avatar), (_NO_ONE, _NO_ONE))
         sure, perhaps = (
             everyone.at(time) - one.at(time) + 1
             for everyone, one in zip(self._crowds[region, None], own, strict=True)
@@ -226,17 +258,18 @@ class Judge:
 
     def _told(self, deed: Deed, act: Act) -> str:
         span = deed.span
-        verb = _WORDS[act.event][not deed.witnessed] if span.event in _WORDS else "was at"
+        verb = _WORDS[act.event][not deed.witnessed] if span.event in _WORDS else "may have been in"
         return _phrase(verb, act, self._naming.object(span.targets[0]) if span.targets else None)
 
 
 def unplaced(zone: Zone, follower: Follower) -> str | None:
     """Why the zone is nowhere in the capture, if it is nowhere."""
-    naming, regions = Naming(follower), map(follower.region_name, range(len(follower.sims)))
-    if zone.region and not any(map(zone.applies_in, regions)):
-        return (
-            f"no region in the capture matches {naming.typed('region', Named(zone.region, None))}"
-        )
+    naming, regions = Naming(follower), range(len(follower.sims))
+    if zone.region and not any(zone.applies_in(follower.region_name(each)) for each in regions):
+        shown = [f'"{naming.region(each)}"' for each in regions[:_REGIONS_LISTED]]
+        has = f" (it has {', '.join(shown)}{', ...' * (len(regions) > len(shown))})" * bool(shown)
+        typed = naming.typed("region", Named(zone.region, None))
+        return f"no region in the capture matches {typed}{has}"
     if zone.object and zone.name not in follower.tracks.placed:
         return _no_object(zone.object, naming, " that has a place")
     return None

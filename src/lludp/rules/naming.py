@@ -1,14 +1,16 @@
 """Avatars, objects, regions and frames as they are shown: as pseudonyms, if that was asked for."""
 
-from bisect import bisect_left
 from typing import Any
 from uuid import UUID
+
+import numpy as np
 
 from lludp.capture.passes import storable
 from lludp.metrics.identity import endpoint_text
 from lludp.rules.follower import Follower
 from lludp.rules.rulebook import Named
 from lludp.rules.spans import Entity, Event
+from lludp.tables.view import own_frames
 
 
 class Naming:
@@ -41,13 +43,11 @@ class Naming:
         return endpoint_text(self._disguise.address(address.strip("[]")), int(port))
 
     def frame(self, frame: int | None) -> dict[str, Any]:
-        """The engine counts on through the files of a capture; Wireshark starts again in each."""
         if frame is None:
             return {"file": None, "frame": None}
         parts = self._follower.reader.parts
-        part = parts[bisect_left(parts, frame, key=lambda part: part.frames_before) - 1]
-        name = self._disguise.name("file", storable(part.name))
-        return {"file": name, "frame": frame - part.frames_before}
+        place, own = own_frames(parts, np.array(frame))
+        return {"file": self._disguise.name("file", storable(parts[place].name)), "frame": int(own)}
 
     def event(self, event: Event) -> dict[str, Any]:
         span = event.span

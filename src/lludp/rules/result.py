@@ -1,12 +1,14 @@
 """The result of a check."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from lludp.capture.parts import StrPath
 from lludp.output.table_set import TableSet
 from lludp.report import Report
-from lludp.tables.columns import Columns, values_of
+from lludp.tables.columns import Columns, length, values_of
 from lludp.wording import counted
 
 if TYPE_CHECKING:
@@ -27,21 +29,38 @@ class RuleCheck(TableSet[Columns]):
         self,
         tables: dict[str, Columns],
         report: Report,
-        settings: Mapping[str, Any],
+        file: StrPath,
+        shown_as: str | None,
         warnings: list[str],
     ) -> None:
         self.report = report
         """What `lludp.analyze` returns for the same capture and options."""
-        self.passed: bool = not values_of(tables["rules"]["violations"]).any()
-        """No verdict is "violation". Some may be "unknown"."""
+        sure, unknown = self._totals = [
+            int(values_of(tables["rules"][name]).sum()) for name in ("violations", "unknown")
+        ]
+        self.passed: bool | None = False if sure else None if unknown else True
+        """None if no verdict is "violation", but some are "unknown"."""
         warnings = [*report.warnings, *warnings]
         record = {
             "input": report._inputs,
-            "settings": {**report._settings, **settings},
+            "settings": {**report._settings, "rules": shown_as},
             "capture": dict(replace(report.capture, warnings=tuple(warnings))),
             "passed": self.passed,
         }
-        super().__init__(tables, record, warnings)
+        super().__init__(tables, record, warnings, [*report._typed_files, file])
+
+    @property
+    def _summary(self) -> str:
+        (sure, unknown), rules = self._totals, length(self._tables["rules"])
+        unchecked = int(np.isnan(values_of(self._tables["violations"]["time_s"])).sum())
+        if unchecked == rules:
+            return "No rule could be checked."
+        said = [f"{counted(sure, 'violation')}." if sure else "No violation was seen."]
+        if unchecked:
+            said.append(f"{unchecked:,} of {rules:,} rules could not be checked.")
+        if unknown > unchecked:
+            said.append(f"In {counted(unknown - unchecked, 'case')} the capture cannot tell.")
+        return " ".join(said)
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp rules` prints, with at most `rows` rows in each list."""
@@ -49,11 +68,9 @@ class RuleCheck(TableSet[Columns]):
 
         from lludp.output.terminal_rules import check_parts
 
-        (console or Console()).print(Group(*check_parts(self._tables, rows)))
+        (console or Console()).print(Group(*check_parts(self._summary, self._tables, rows)))
 
     def __repr__(self) -> str:
-        sure, unknown = (
-            int(values_of(self._tables["rules"][name]).sum()) for name in ("violations", "unknown")
-        )
+        sure, unknown = self._totals
         files = ", ".join(self.report.capture.files)
         return f"<lludp.RuleCheck of {files}: {counted(sure, 'violation')}, {unknown:,} unknown>"

@@ -29,8 +29,7 @@ _COLUMNS = {
 def tables(
     zones: Iterable[Zone], judges: list[Judge], events: list[Event], e: Evidence, naming: Naming
 ) -> dict[str, Columns]:
-    # A crowd that is seen at once is one case.
-    cases = [list(dict.fromkeys(judge.cases())) for judge in judges]
+    cases = [judge.cases() for judge in judges]
     in_order = sorted(
         (case for own in cases for case in own), key=lambda c: -1 if math.isnan(c.time) else c.time
     )

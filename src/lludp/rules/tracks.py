@@ -8,6 +8,7 @@ them. A crossing then gets the time at which it happened.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import sub
 from typing import NamedTuple, TypeAlias
 
 from lludp.rules.rulebook import ACTS, Point, Zone
@@ -18,6 +19,7 @@ _EDGE_M, _EDGE_S = 0.5, 1  # an avatar has left once it is so far out, or out fo
 _STILL_M = 0.1
 _WILD_M = 3  # after an error this large, nothing is known of the way there
 _COARSE_M = 4
+_CROSSING_S = 5  # a region may tell of an avatar's animations so long before the avatar is there
 _MOVED_M = 0.25  # an object that moves so far gets a new place
 
 
@@ -30,6 +32,16 @@ class Row(NamedTuple):
     parent: int
     coarse: bool
     avatar: bool
+    animations: int
+
+
+class Posture(NamedTuple):
+    """What a set of animations says."""
+
+    time: float
+    frame: int
+    flying: bool
+    on_ground: bool
 
 
 @dataclass
@@ -63,7 +75,14 @@ class _Track:
     spans: dict[str, Span] = field(default_factory=dict)
     reported: Point | None = None
     guesses: list[tuple[float, Point, _Centres]] = field(default_factory=list)
+    still: tuple[Point, _Centres, list[Zone]] | None = None
+    """The last step, if it left no doubt. To repeat it changes only the times of `shown`."""
+    shown: list[_Edge] = field(default_factory=list)
+    held: bool = False
+    """A viewer is being told what it does."""
     animated: bool = False
+    waiting: Posture | None = None
+    """It came while the avatar was in another region."""
 
 
 class Tracks:
@@ -105,12 +124,12 @@ class Tracks:
         if seat is not None:
             self._switch(track, "sit", True, time, frame, seat=seat)
 
-    def animate(self, time: float, thing: int, flying: bool, on_ground: bool, frame: int) -> None:
+    def animate(self, thing: int, posture: Posture) -> None:
         track = self._track(thing)
-        self._switch(track, "fly", flying, time, frame, track.animated)
-        if not ("sit" in track.spans and track.spans["sit"].targets):
-            self._switch(track, "sit", on_ground, time, frame, track.animated)
-        track.animated = True
+        if thing not in self._present and self._present.intersection(self._elsewhere(track)):
+            track.waiting = posture
+        else:
+            self._adopt(track, posture.time, posture)
 
     def report(self, time: float, thing: int, position: Point, error_m: float, frame: int) -> None:
         """An update of an avatar that has no seat."""
@@ -138,14 +157,23 @@ class Tracks:
         avatars = [row for row in rows if row.avatar]
         present = {row.thing for row in avatars}
         for thing in sorted(self._present - present):
-            self._lose(self._tracks.pop(thing), time)
+            self._lose(thing, time)
+        for thing in sorted(present - self._present):
+            self._arrive(self._track(thing), time, present)
         self._present = present
         for row in avatars:
-            track = self._track(row.thing)
-            if row.coarse or math.isnan(row.position[0]):
-                self._glimpse(track, time, row.position)
-            else:
+            track = self._tracks[row.thing]
+            exact = not (row.coarse or math.isnan(row.position[0]))
+            held = exact or row.parent >= 0 or row.animations != 0
+            if track.held and not held:
+                self._lose_acts(track, time)
+            track.held = held
+            if row.parent >= 0 or self._has_seat(track):
+                self._switch(track, "sit", row.parent >= 0, time, witnessed=False, seat=row.parent)
+            if exact:
                 self._see(track, time, row, drifts.get(row.parent, 0))
+            else:
+                self._glimpse(track, time, row.position)
 
     def finish(self) -> None:
         for track in self._tracks.values():
@@ -155,6 +183,28 @@ class Tracks:
         if thing not in self._tracks:
             self._tracks[thing] = _Track(self._entity(thing))
         return self._tracks[thing]
+
+    def _elsewhere(self, track: _Track) -> list[int]:
+        """The same avatar in other regions."""
+        own, others = track.avatar, (each.avatar for each in self._tracks.values())
+        return [each.thing for each in others if each.key == own.key and each.region != own.region]
+
+    def _arrive(self, track: _Track, time: float, present: set[int]) -> None:
+        for thing in self._elsewhere(track):
+            if thing not in present:
+                self._lose(thing, time)
+        if track.waiting and time - track.waiting.time <= _CROSSING_S:
+            self._adopt(track, time, track.waiting)
+        track.waiting = None
+
+    def _adopt(self, track: _Track, time: float, posture: Posture) -> None:
+        self._switch(track, "fly", posture.flying, time, posture.frame, track.animated)
+        if not self._has_seat(track):
+            self._switch(track, "sit", posture.on_ground, time, posture.frame, track.animated)
+        track.animated = True
+
+    def _has_seat(self, track: _Track) -> bool:
+        return "sit" in track.spans and bool(track.spans["sit"].targets)
 
     def _place_objects(self, time: float, rows: list[Row]) -> dict[int, float]:
         """Returns how far each has been carried since its last update."""
@@ -179,7 +229,9 @@ class Tracks:
         for key, place in self._places.items():
             if places.get(key) is not place:
                 place.end = time
-        self._objects, self._centres, self._places = objects, centres, places
+        self._objects, self._places = objects, places
+        if centres != self._centres:
+            self._centres = centres
         return drifts
 
     def _zones_of(self, entity: Entity) -> list[Zone]:
@@ -195,13 +247,10 @@ class Tracks:
             self._end_glimpses(track, time)
             track.reported = row.position
         if row.parent >= 0:
-            self._switch(track, "sit", True, time, witnessed=False, seat=row.parent)
             self._settle(track, math.inf, None)
             self._step(track, time, row.position, self._centres, seat_drift, None)
             track.reported = row.position
             return
-        if "sit" in track.spans and track.spans["sit"].targets:
-            self._switch(track, "sit", False, time, witnessed=False)
         drift = math.dist(row.position, track.reported or row.position)
         if not track.guesses and drift <= _STILL_M:
             self._step(track, time, row.position, self._centres, drift, None)
@@ -225,14 +274,21 @@ class Tracks:
         doubt_m: float,
         frame: int | None,
     ) -> None:
-        for zone in self._zones_of(track.avatar):
+        zones = self._zones_of(track.avatar)
+        if not doubt_m and track.still == (position, centres, zones):
+            for edge in track.shown:
+                edge.before = time
+            return
+        track.still, track.shown = (position, centres, zones), []
+        for zone in zones:
             edge = track.edges.get(zone.name) or track.edges.setdefault(zone.name, _Edge())
             depth, doubt = _depth(zone, position, centres.get((zone.name, track.avatar.region)))
             doubt += doubt_m
             if math.isnan(depth):
                 self._leave_unseen(edge, time)
             elif (depth >= 0) == (edge.stay is not None):
-                self._turn_back(track, zone.name, edge, time)
+                if edge.crossed is not None:
+                    self._turn_back(track, zone.name, edge, time)
                 if abs(depth) >= doubt:
                     edge.before = time
             elif edge.stay is None:
@@ -248,6 +304,10 @@ class Tracks:
                 if -depth > doubt + (_EDGE_M if time - crossed < _EDGE_S else 0):
                     self._end(edge.stay, crossed, edge.before, frame)
                     edge.stay, edge.before, edge.crossed = None, time, None
+            if edge.crossed is None and abs(depth) >= doubt:
+                track.shown.append(edge)
+            elif not math.isnan(depth):
+                track.still = None
 
     def _turn_back(self, track: _Track, zone: str, edge: _Edge, time: float) -> None:
         """A crossing that nothing bore out."""
@@ -265,13 +325,15 @@ class Tracks:
     def _glimpse(self, track: _Track, time: float, position: Point) -> None:
         """The mini-map's list is too rough, and too rare, to give events."""
         if IN_VIEW in track.spans:
-            self._lose(track, time)
+            self._lose_place(track, time)
         self._switch(track, FAR, True, time)
         for zone in self._zones_of(track.avatar):
             edge = track.edges.setdefault(zone.name, _Edge())
             centres = self._centres.get((zone.name, track.avatar.region))
             place = position[:2] if math.isnan(position[2]) else position
             near = _depth(zone, place, centres)[0] >= -_COARSE_M
+            if math.isnan(position[0]):  # it may be anywhere
+                near = zone.object is None or bool(centres)
             if near and not edge.glimpse:
                 edge.glimpse = Span(GLIMPSE, track.avatar, time, time, zone=zone.name)
                 self._begin(edge.glimpse)
@@ -283,12 +345,22 @@ class Tracks:
             if edge.glimpse:
                 edge.glimpse.end, edge.glimpse = time, None
 
-    def _lose(self, track: _Track, time: float) -> None:
+    def _lose(self, thing: int, time: float) -> None:
+        track = self._tracks.pop(thing)
+        self._lose_place(track, time)
+        self._lose_acts(track, time)
+
+    def _lose_place(self, track: _Track, time: float) -> None:
         self._settle(track, math.inf, None)
         self._end_glimpses(track, time)
         for edge in track.edges.values():
             self._leave_unseen(edge, time)
-        for event in list(track.spans):
+        for event in (IN_VIEW, FAR, BLIND):
+            self._switch(track, event, False, time, witnessed=False)
+        track.still = None
+
+    def _lose_acts(self, track: _Track, time: float) -> None:
+        for event in ("fly", "sit"):
             self._switch(track, event, False, time, witnessed=False)
         track.animated = False
 
@@ -333,12 +405,8 @@ def _depth(
 ) -> tuple[float, float]:
     """How far inside, and by how much that may be off. NaN while the object is out of view."""
     if zone.object is None:
-        sides = zip(position, zone.low, zone.high, strict=False)
-        return min([min(at - low, high - at) for at, low, high in sides]), 0
-    return max(
-        (
-            (zone.radius_m - math.dist(position, centre[: len(position)]), drift)
-            for centre, drift in centres or ()
-        ),
-        default=(math.nan, 0),
-    )
+        return min(*map(sub, position, zone.low), *map(sub, zone.high, position)), 0
+    if not centres:
+        return math.nan, 0
+    axes = len(position)
+    return max([(zone.radius_m - math.dist(position, at[:axes]), drift) for at, drift in centres])

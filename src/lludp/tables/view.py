@@ -1,11 +1,12 @@
 """What the tables are made from: a run's measurements and findings, and the circuits chosen."""
 
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from lludp.capture.reader import PartRead
 from lludp.findings import Finding, diagnose, in_window
 from lludp.metrics.counts import DIRECTIONS, Series
 from lludp.metrics.groups import Array
@@ -107,16 +108,21 @@ class View(Measurements):
         return used_labels(index, self.counts.message_names)
 
     def frame_columns(self, frames: Array) -> Columns:
-        """The engine counts on through the files of a capture; Wireshark starts again in each."""
-        before = np.array([part.frames_before for part in self.run.parts])
-        part = np.maximum(np.searchsorted(before, frames, side="left") - 1, 0)
+        part, own = own_frames(self.run.parts, frames)
         names = list(dict.fromkeys(p.name for p in self.run.parts))
         codes = np.array([names.index(p.name) for p in self.run.parts])
-        return {"file": Labels(codes[part], names), "frame": frames - before[part]}
+        return {"file": Labels(codes[part], names), "frame": own}
 
     def stream_columns(self, stream: Array) -> Columns:
         circuit = self.counts.numbers[stream // 2]
         return {"circuit": circuit, "direction": Labels(stream % 2, DIRECTIONS)}
+
+
+def own_frames(parts: Sequence[PartRead], frames: Array) -> tuple[Array, Array]:
+    """Each frame's part, and its number there. The engine counts on; Wireshark starts again."""
+    before = np.array([part.frames_before for part in parts])
+    part = np.maximum(np.searchsorted(before, frames, side="left") - 1, 0)
+    return part, frames - before[part]
 
 
 def channel_column(channel: Array) -> Labels:

@@ -48,16 +48,18 @@ _COUNTED = {
     "abandoned_datagrams": ("fragmented datagram", "The capture holds {} that never came whole."),
 }
 
+ANONYMISED = (
+    "The capture is anonymised. Its traffic figures hold, but names, positions, chat and all "
+    "other contents of its messages are gone."
+)
+
 
 def warnings(v: View) -> Iterator[str]:
     fates, decoded = v.counts.totals["fates"], v.run.decoded
     yield from v.run.problems
     yield from (f"Skipped {reason}." for reason in v.run.skipped)
     if decoded["blanked_frames"]:
-        yield (
-            "The capture is anonymised. Its traffic figures hold, but names, positions, chat and "
-            "all other contents of its messages are gone."
-        )
+        yield ANONYMISED
     if count := fates[Fate.UNSUPPORTED_LINK]:
         name = link_type_name(decoded["unsupported_link_type"])
         yield f"The link type of {counted(count, 'frame')} is not supported: {name}."

@@ -1,5 +1,6 @@
 """The pass that follows the world, and the rows that it leaves."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -16,6 +17,7 @@ from lludp.settings import SECOND_NS
 from lludp.studies.objects import FORMS, NAMING, Objects
 from lludp.studies.sums import Sums, check_rows
 from lludp.tables.view import View
+from lludp.wording import counted
 from lludp.worlds import animations, chat, strangers
 from lludp.worlds.spool import Spool
 
@@ -106,8 +108,7 @@ class Recording:
     def _follow(self, contents: Contents) -> None:
         packets = contents.packets
         numbers = self._tracker.numbers(packets)
-        roles = self._roles[packets["message"]]
-        roles *= packets["direction"] == np.where(roles == Role.TOUCH, UP, DOWN)
+        roles = roles_of(packets, self._roles)
         roles[self.chat.learn(contents, numbers > 0)] = Role.MOMENT
         self.cut_packets += int(np.count_nonzero(contents.bodies["missing"]))
         done, unnamed = 0, []
@@ -169,6 +170,27 @@ class Recording:
         for own in np.split(arrivals, np.flatnonzero(starts_of_runs(arrivals["circuit"]))[1:]):
             if own["area"].sum() > 0:
                 self.order.add(_in_order(own[np.argsort(own["rank"])]))
+
+
+def losses(cut_packets: int, malformed: int, masked_lines: int) -> Iterator[str]:
+    """Warnings of what could not be followed."""
+    if cut_packets:
+        yield (
+            f"The snap length cut {counted(cut_packets, 'packet')} about the world, so objects, "
+            "movements and events are missing."
+        )
+    if malformed:
+        yield f"Skipped {counted(malformed, 'record')} that could not be read."
+    if masked_lines:
+        lines = counted(masked_lines, "chat line")
+        yield f"The text of {lines} held a credential, and is left out."
+
+
+def roles_of(packets: Rows, by_message: Array) -> Array:
+    """A touch counts only from a viewer, and all else only from a simulator."""
+    roles: Array = by_message[packets["message"]]
+    roles *= packets["direction"] == np.where(roles == Role.TOUCH, UP, DOWN)
+    return roles
 
 
 def error_lengths(updates: Rows) -> Array:

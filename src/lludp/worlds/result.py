@@ -9,7 +9,7 @@ from lludp.output.table_set import TableSet
 from lludp.report import Report
 from lludp.tables.columns import AnyTable, length
 from lludp.wording import counted
-from lludp.worlds.recording import Recording
+from lludp.worlds.recording import Recording, losses
 from lludp.worlds.regions import find_region, region_names
 from lludp.worlds.tables import Tables
 
@@ -123,16 +123,9 @@ class World(TableSet[AnyTable]):
 
 
 def _warnings(r: Recording) -> list[str]:
-    warnings: list[str] = []
     if r.v.run.decoded["blanked_frames"]:  # the report's warning says it all
-        return warnings
-    if r.cut_packets:
-        warnings.append(
-            f"The snap length cut {counted(r.cut_packets, 'packet')} about the world, so objects, "
-            "movements and events are missing."
-        )
-    if r.malformed:
-        warnings.append(f"Skipped {counted(r.malformed, 'record')} that could not be read.")
+        return []
+    warnings = list(losses(r.cut_packets, r.malformed, r.texts.count(None)))
     things = r.things[r.in_window()]
     nameless = things[(things["placed"] > things["described"]) & (things["same_as"] < 0)]
     if count := int((nameless["avatar"] == 0).sum()):
@@ -144,9 +137,5 @@ def _warnings(r: Recording) -> list[str]:
         warnings.append(
             f"The id is missing for {counted(count, 'avatar')} that the capture moves and never "
             "describes. Such an avatar may appear a second time, by its coarse location."
-        )
-    if count := r.texts.count(None):
-        warnings.append(
-            f"The text of {counted(count, 'chat line')} held a credential, and is left out."
         )
     return warnings
