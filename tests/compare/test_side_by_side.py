@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from rich.console import Console
-from support import wire
+from support import containers, wire
 from support.paths import SAMPLES, recording
 
 import lludp
@@ -75,12 +75,111 @@ def test_reports_compare_two_spans_of_one_capture():
         ({"max_rise": {"AgentUpdate.up_packets": "1000%"}}, "passed"),
         ({"max_rise": {"Cloud.down_bytes": 0}}, "passed"),
         ({"max_rise": {"Cloud.down_mean_bytes": 0}}, "missing"),
+        ({"max_rise": {"Cloud.down_bytes": "10%"}}, "missing"),
+        ({"max_fall": {"Cloud.down_bytes": 0}}, "missing"),
+        ({"max_rise": {"AgentUpdate.down_packets": "10%"}}, "missing"),
+        ({"max_rise": {"AgentUpdate.down_packets": 100}}, "missing"),
+        ({"max_rise": {"path_loss.stories": 0}}, "failed"),
+        ({"max_rise": {"slow_sim.stories": 0}}, "passed"),
     ],
 )
 def test_checks(checks, result):
     compared = lludp.compare(TOUR, LOSSY, pair=False, **checks)
     assert compared.checks.result.tolist() == [result]
-    assert compared.passed == (result == "passed") == (not compared.failures)
+    assert compared.passed == (result == "passed") == (not compared.failures) == bool(compared)
+    assert compared.checks.reason.dropna().tolist() == compared.failures
+
+
+def results(*captures, **checks):
+    checks = lludp.compare(*captures, pair=False, **checks).checks
+    return dict(zip(checks.metric, checks.result, strict=True))
+
+
+def client_log(name):
+    return json.loads(recording(f"{name}.truth.json").read_text())["client_log"]
+
+
+def test_no_check_passes_on_a_flawed_capture(tmp_path):
+    data, frames = TOUR.read_bytes(), containers.read_pcap(TOUR.read_bytes())
+    flawed = {
+        "cut": data[:300_000],
+        "doubled": containers.pcap([frame for frame in frames for _ in range(2)]),
+        "holed": containers.pcap(frames[:600] + frames[900:]),
+        "empty": containers.pcap([]),
+        "parts/1": data,
+        "parts/2": bytes(100),
+    }
+    (tmp_path / "parts").mkdir()
+    for name, content in flawed.items():
+        (tmp_path / name).write_bytes(content)
+    limits = {"down_bytes": "200%", "users": 1}
+    for file in tmp_path.iterdir():
+        for files in ((TOUR, file), (file, TOUR)):
+            assert set(results(*files, max_rise=limits).values()) == {"missing"}, file.name
+    snapped = io.BytesIO(containers.pcap(containers.snapped(frames, 96), snap=96))
+    assert results(TOUR, snapped, max_rise={"down_bytes": 0}) == {"down_bytes": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("blocked", "handshake_failed"), ("slow-sim", "slow_sim")]
+)
+def test_one_fault_does_not_hide_behind_another(name, kind):
+    other = SAMPLES / f"{name}.viewer.pcap"
+    assert results(TOUR, other, max_rise={"stories": 0})[f"{kind}.stories"] == "failed"
+    assert kind in screen(lludp.compare(TOUR, other, pair=False))
+    assert lludp.compare(TOUR, TOUR, pair=False, max_rise={"stories": 0})
+
+
+def test_a_fault_that_could_not_have_been_seen_is_not_cleared():
+    late = io.BytesIO(containers.pcap(containers.read_pcap(LOSSY.read_bytes())[2500:]))
+    found = results(LOSSY, late, max_rise={"stories": 0})
+    assert (found["throttle_bound.stories"], found["slow_sim.stories"]) == ("missing", "passed")
+
+
+def test_a_loss_that_may_be_over_the_limit_does_not_pass():
+    at_sim = SAMPLES / "tour.sim.pcap"
+    assert results(at_sim, TOUR, max_rise={"up_loss": 0.01}) == {"up_loss": "missing"}
+    assert results(at_sim, TOUR, max_rise={"up_loss": 0.05}) == {"up_loss": "passed"}
+    assert results(TOUR, at_sim, max_rise={"up_loss": 0.01}) == {"up_loss": "passed"}
+
+
+def test_load_times_are_the_clients():
+    slow, quick = (recording(f"throttle-{kbps}.viewer.pcap") for kbps in (150, 1500))
+    result = lludp.compare(slow, quick, max_rise={"load_s": "20%"})
+    held, free = result.captures.itertuples()
+    last = {entry["event"]: entry["time"] for entry in client_log("throttle-1500")}
+    assert free.load_s == free.load_min_s == pytest.approx(last["texture"] - last["login"], abs=1.5)
+    last = {entry["event"]: entry["time"] for entry in client_log("throttle-150")}
+    assert pd.isna(held.load_s) and 0 < last["logout"] - last["login"] - held.load_min_s < 3
+    assert result.passed and screen(result).count(">67") == 2
+    assert results(quick, slow, max_rise={"load_s": "20%"}) == {"load_s": "failed"}
+    for unsure in ((quick, slow), (slow, slow)):
+        assert results(*unsure, max_rise={"load_s": 100}) == {"load_s": "missing"}
+    assert results(slow, quick, max_fall={"load_s": 100}) == {"load_s": "missing"}
+
+
+def test_a_load_before_the_window_is_missing():
+    rows = lludp.compare(LOSSY, BLOCKED, start=10).captures
+    assert rows[["load_s", "load_min_s"]].isna().all(axis=None)
+
+
+def test_textures_that_moved_to_http_are_no_saving():
+    http = recording("crossing.viewer.pcap")
+    result = lludp.compare(TOUR, http, max_rise={"down_tcp_bytes": "50%"})
+    received = sum(e["value"]["bytes"] for e in client_log("crossing") if e["event"] == "texture")
+    before, after = result.captures.down_tcp_bytes
+    assert before < received / 5 and received < after < 1.2 * received
+    assert not result.passed and "TCP down" in screen(result)
+
+
+def test_a_result_in_place_of_a_capture():
+    study = lludp.study(BLOCKED)
+    for call in (lambda: lludp.compare(study, study), lambda: lludp.simulate(study)):
+        with pytest.raises(lludp.OptionError, match=r"a Study is a result.*\.report"):
+            call()
+    for call in (lludp.study, lludp.world, lludp.analyze):
+        with pytest.raises(lludp.OptionError, match=r"a Report is a result.*path$"):
+            call(study.report)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +197,8 @@ def test_a_missing_figure_never_passes(figure):
     ("arguments", "words"),
     [
         ({"max_rise": {"rtt": 1}}, "rtt_ms"),
+        ({"max_rise": {"findings": 0}}, "counted in stories"),
+        ({"max_rise": {"slow_sim": 0}}, "counted in slow_sim.stories"),
         ({"max_rise": {"Textures.down_bytes": 1}}, "did you mean Texture"),
         ({"max_rise": {"Texture.bytes": 1}}, "down_bytes"),
         ({"max_rise": {"down_loss": "1%"}}, "two ways"),

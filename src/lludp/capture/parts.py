@@ -159,9 +159,18 @@ def find_parts(source: Source) -> list[Part]:
     )
     if not paths:
         raise OptionError("no capture was given")
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise OptionError("a capture is a path, several paths or one binary file object")
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise OptionError(_not_a_source(path))
     return [part for path in paths for part in _parts_at(os.fspath(path))]
+
+
+def _not_a_source(given: object) -> str:
+    kind = type(given)
+    if not kind.__module__.startswith("lludp."):
+        return "a capture is a path, several paths or one binary file object"
+    hint = "; compare and simulate also take its .report" if hasattr(given, "report") else ""
+    return f"a {kind.__name__} is a result, not a capture: pass the capture's path{hint}"
 
 
 def _parts_at(name: str) -> list[Part]:

@@ -97,11 +97,12 @@ def compare(
     each_side = {name: sides.Side(v) for name, v in zip(names, views, strict=True)}
     tables = {
         "captures": sides.captures(each_side),
+        "findings": sides.findings(each_side),
         "channels": sides.channels(each_side),
         "messages": sides.messages(each_side),
         **pair_tables(taps, names, ways),
     }
-    tables["checks"] = checks_table(checks, names, tables)
+    tables["checks"] = checks_table(checks, each_side, tables)
     record = [
         {"capture": name, "files": [p.name for p in v.run.parts], **v.run.settings.describe()}
         for name, v in zip(names, views, strict=True)

@@ -1,4 +1,4 @@
-"""Limits on how far a metric may move from the baseline. A missing metric never passes."""
+"""Limits on how far a metric may move from the baseline. None passes on missing evidence."""
 
 import difflib
 import math
@@ -7,12 +7,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lludp.comparison.sides import CAPTURE_FIGURES, MESSAGE_FIGURES, PEAK_FIGURES
+from lludp.comparison.sides import CAPTURE_FIGURES, MESSAGE_FIGURES, PEAK_FIGURES, Side
 from lludp.errors import OptionError
+from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS
+from lludp.metrics.groups import Array
 from lludp.metrics.identity import objects
 from lludp.protocol.model import CHANNELS
-from lludp.tables.columns import Columns, Labels, records, values_of
+from lludp.tables.columns import Columns, Labels, values_of
 
 Amounts: TypeAlias = Mapping[str, float | str]
 RESULTS = ("passed", "failed", "missing")
@@ -29,6 +31,22 @@ class Check(NamedTuple):
     relative: bool
 
 
+class _Reading(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class _Row(NamedTuple):
+    capture: int
+    check: Check
+    baseline: float
+    value: float
+    limit: float
+    result: str
+    reason: str | None
+
+
 def parse_checks(
     max_rise: Amounts | None, max_fall: Amounts | None, messages: Collection[str]
 ) -> list[Check]:
@@ -39,19 +57,30 @@ def parse_checks(
         for metric, amount in (amounts or {}).items():
             _check_name(str(metric), messages)
             checks.append(Check(metric, bound, *_parse_amount(metric, amount)))
+            if metric == "stories":  # one fault must not hide behind the end of another
+                kinds = (f"{kind}.stories" for kind in KINDS)
+                total = checks[-1]
+                checks += [total._replace(metric=k) for k in kinds if k not in (amounts or {})]
     return checks
 
 
 def _check_name(metric: str, messages: Collection[str]) -> None:
     subject, dot, column = metric.rpartition(".")
     known: Collection[str] = CAPTURE_FIGURES
-    if dot:
+    if subject in KINDS:
+        known = ["stories"]
+    elif dot:
         if subject not in CHANNELS and subject not in messages:
-            near = difflib.get_close_matches(subject, [*CHANNELS, *messages], 1)
+            near = difflib.get_close_matches(subject, [*CHANNELS, *messages, *KINDS], 1)
             hint = f"; did you mean {near[0]}?" if near else ""
-            raise OptionError(f"{metric}: no channel or message is called {subject!r}{hint}")
+            raise OptionError(
+                f"{metric}: no channel, message or kind of finding is called {subject!r}{hint}"
+            )
         names = MESSAGE_FIGURES + (PEAK_FIGURES if subject in CHANNELS else ())
         known = [f"{way}_{name}" for way in DIRECTIONS for name in names]
+    if column == "findings" or metric in KINDS:
+        counted = "stories" if metric == "findings" else f"{subject or metric}.stories"
+        raise OptionError(f"no metric is called {metric!r}; findings are counted in {counted}")
     if column not in known:
         raise OptionError(
             f"no metric is called {metric!r}; those of {subject or 'a capture'} are "
@@ -80,52 +109,109 @@ def _parse_amount(metric: str, given: float | str) -> tuple[float, bool]:
     return amount / 100 if relative else amount, relative
 
 
-def _metric(metric: str, tables: Mapping[str, Columns]) -> list[float]:
-    """Its value in each capture."""
-    subject, dot, column = metric.rpartition(".")
-    if not dot:
-        return values_of(tables["captures"][column]).astype(float).tolist()
+def _readings(check: Check, tables: Mapping[str, Columns]) -> list[_Reading]:
+    """The metric in each capture."""
+    subject, dot, column = check.metric.rpartition(".")
+    if subject in KINDS:
+        table = tables["findings"]
+        values = values_of(table[column])[values_of(table["kind"]) == KINDS.index(subject)]
+    else:
+        values = _of_traffic(subject, column, tables) if dot else _column(column, tables)
+    low = high = values
+    if column.endswith("_loss"):
+        low, high = (_column(f"{column}_{end}", tables) for end in ("low", "high"))
+    elif column == "load_s":
+        low = _column("load_min_s", tables)
+    return list(map(_Reading, values.tolist(), low.tolist(), high.tolist()))
+
+
+def _column(name: str, tables: Mapping[str, Columns]) -> Array:
+    return values_of(tables["captures"][name]).astype(float)
+
+
+def _of_traffic(subject: str, column: str, tables: Mapping[str, Columns]) -> Array:
     way, _, name = column.partition("_")
     kind = "channel" if subject in CHANNELS else "message"
     table = tables[f"{kind}s"]
     own = values_of(table[kind]) == subject
     own &= values_of(table["direction"]) == DIRECTIONS.index(way)
     if own.any():
-        return values_of(table[name])[own].tolist()
-    seen = values_of(tables["captures"][f"{way}_{'kbps_per_user' if 'kbps' in name else 'bytes'}"])
-    return (seen * (0 if name in _ZERO_IF_ABSENT else np.nan)).tolist()
+        return values_of(table[name])[own]
+    seen = _column(f"{way}_{'kbps_per_user' if 'kbps' in name else 'bytes'}", tables)
+    return seen * (0 if name in _ZERO_IF_ABSENT else np.nan)
 
 
-def _judge(check: Check, values: list[float]) -> Iterator[tuple[float, ...]]:
-    baseline, sign = values[0], (1, -1)[check.bound]
-    limit = baseline + sign * check.amount * (baseline if check.relative else 1)
-    for capture, value in enumerate(values[1:], 1):
-        beyond = sign * (value - limit)
-        result = "missing" if math.isnan(beyond) else RESULTS[beyond > _ROUNDING * abs(limit)]
-        yield capture, check.bound, baseline, value, limit, RESULTS.index(result)
+def _vacuous(check: Check, place: int, tables: Mapping[str, Columns]) -> str | None:
+    """Traffic that neither side has can be forbidden, but any other check of it is a mistake."""
+    subject, _, column = check.metric.rpartition(".")
+    if not subject or subject in KINDS:
+        return None
+    way = column.partition("_")[0]
+    other = DIRECTIONS[1 - DIRECTIONS.index(way)]
+    here, there = (_of_traffic(subject, f"{w}_packets", tables)[[0, place]] for w in (way, other))
+    if here.any():
+        return None
+    if (there > 0).any() and subject != "Resend":
+        return f"{subject} goes only {other} in these captures"
+    if check.relative or _BOUNDS[check.bound] == "max_fall":
+        return f"neither capture has any {subject} going {way}"
+    return None
 
 
-def checks_table(checks: list[Check], labels: list[str], tables: Mapping[str, Columns]) -> Columns:
-    rows = [row for check in checks for row in _judge(check, _metric(check.metric, tables))]
-    capture, bound, baseline, value, limit, result = np.array(rows, float).reshape(-1, 6).T
-    return {
-        "capture": Labels(capture.astype(np.int64), labels),
-        "metric": objects([check.metric for check in checks for _ in labels[1:]]),
-        "check": Labels(bound.astype(np.int64), _BOUNDS),
-        "baseline": baseline,
-        "value": value,
-        "limit": limit,
-        "result": Labels(result.astype(np.int64), RESULTS),
-    }
+def _judge(
+    check: Check, sides: Mapping[str, Side], tables: Mapping[str, Columns]
+) -> Iterator[_Row]:
+    readings, labels = _readings(check, tables), list(sides)
+    baseline, rising = readings[0], _BOUNDS[check.bound] == "max_rise"
+    sign = 1 if rising else -1
+    # What stays under a limit from the least that the baseline can be stays under the true one.
+    start = baseline.low if rising and math.isnan(baseline.value) else baseline.value
+    limit = start + sign * check.amount * (start if check.relative else 1)
 
+    def beyond(value: float) -> bool:
+        return sign * (value - limit) > _ROUNDING * abs(limit)
 
-def failures(checks: Columns) -> Iterator[str]:
-    for row in records(checks):
-        if row["result"] == "missing":
-            where = row["capture"] if row["value"] is None else "the baseline"
-            yield f"{row['metric']} could not be measured in {where}"
-        elif row["result"] == "failed":
-            yield (
-                f"{row['metric']} went from {row['baseline']:,.6g} to {row['value']:,.6g} in "
-                f"{row['capture']}, past the limit of {row['limit']:,.6g}"
+    for place, (value, low, high) in enumerate(readings[1:], 1):
+        label, worst = labels[place], high if rising else low
+        least = low if rising and math.isnan(value) else value
+        flawed = next((each for each in (labels[0], label) if sides[each].flaw), None)
+        result, reason = "missing", None
+        if flawed:
+            reason = f"cannot be judged: {flawed} {sides[flawed].flaw}"
+        elif beyond(least) and not math.isnan(baseline.value):
+            result, over = "failed", "over " * math.isnan(value)
+            reason = (
+                f"went from {start:,.6g} to {over}{least:,.6g} in {label}, "
+                f"past the limit of {limit:,.6g}"
             )
+        elif math.isnan(value):
+            reason = f"could not be measured in {label}"
+        elif math.isnan(limit) or (math.isnan(baseline.value) and beyond(value)):
+            reason = "could not be measured in the baseline"
+        elif beyond(worst):
+            reason = (
+                f"is too unsure in {label}: it may be from {low:.2g} to {high:.2g}, "
+                f"and the limit is {limit:.2g}"
+            )
+        elif why := _vacuous(check, place, tables):
+            reason = f"cannot be judged: {why}"
+        else:
+            result = "passed"
+        reason = reason and f"{check.metric} {reason}"
+        yield _Row(place, check, baseline.value, value, limit, result, reason)
+
+
+def checks_table(
+    checks: list[Check], sides: Mapping[str, Side], tables: Mapping[str, Columns]
+) -> Columns:
+    rows = [row for check in checks for row in _judge(check, sides, tables)]
+    return {
+        "capture": Labels(np.array([row.capture for row in rows], np.int64), list(sides)),
+        "metric": objects([row.check.metric for row in rows]),
+        "check": Labels(np.array([row.check.bound for row in rows], np.int64), _BOUNDS),
+        "baseline": np.array([row.baseline for row in rows], float),
+        "value": np.array([row.value for row in rows], float),
+        "limit": np.array([row.limit for row in rows], float),
+        "result": Labels(np.array([RESULTS.index(row.result) for row in rows], np.int64), RESULTS),
+        "reason": objects([row.reason for row in rows]),
+    }

@@ -4,7 +4,6 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from lludp.capture.parts import StrPath
-from lludp.comparison.checks import failures
 from lludp.output.figure_file import write_figure
 from lludp.output.table_set import TableSet
 from lludp.tables.columns import Columns
@@ -21,6 +20,7 @@ class Comparison(TableSet[Columns]):
     """What `lludp.compare` returns. docs/compare.md describes the tables and their columns."""
 
     captures: "pd.DataFrame"
+    findings: "pd.DataFrame"
     channels: "pd.DataFrame"
     messages: "pd.DataFrame"
     pairs: "pd.DataFrame"
@@ -34,7 +34,9 @@ class Comparison(TableSet[Columns]):
         warnings: list[str],
         inputs: list[StrPath],
     ) -> None:
-        self.failures = list(failures(tables["checks"]))
+        self.failures: list[str] = [
+            reason for reason in tables["checks"]["reason"].tolist() if reason
+        ]
         """Each check that did not pass, in a sentence."""
         self.passed = not self.failures
         """False if a figure moved further than allowed, or could not be measured."""
@@ -77,6 +79,10 @@ class Comparison(TableSet[Columns]):
             [self.plot_loss, self.plot_rtt],
         )
         return write_figure(file, rows, self._inputs)
+
+    def __bool__(self) -> bool:
+        """So that `assert lludp.compare(...)` fails when a check does."""
+        return self.passed
 
     def __repr__(self) -> str:
         return f"<lludp.Comparison of {', '.join(self._tables['captures']['capture'].tolist())}>"

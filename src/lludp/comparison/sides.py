@@ -1,20 +1,25 @@
 """The tables that put captures side by side. The first capture is the baseline."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lludp._engine import Scope
+from lludp._engine import Fate, Scope
+from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS, DOWN, KBIT_PER_BYTE, mean_kbps
+from lludp.metrics.entry import QUIET_S
 from lludp.metrics.groups import Array, mean, ratio
 from lludp.metrics.identity import objects
 from lludp.metrics.rtt import CAPTURE_POINTS
 from lludp.metrics.throttle import asked_kbps
 from lludp.protocol.model import CHANNELS, THROTTLED_CHANNELS
+from lludp.studies.downloads import arrivals, load_times
 from lludp.tables.columns import Columns, Labels, Whole
-from lludp.tables.users import pooled_loss
+from lludp.tables.users import all_together
 from lludp.tables.view import View
+from lludp.tables.warnings import UNREAD
 
 PEAK_S = 5
 _WHOLE = ("packets", "bytes", "stories")
@@ -22,6 +27,8 @@ _WAY_FIGURES = (
     "packets",
     "bytes",
     "kbps_per_user",
+    "tcp_bytes",
+    "tcp_kbps_per_user",
     "loss",
     "loss_low",
     "loss_high",
@@ -29,7 +36,7 @@ _WAY_FIGURES = (
 )
 CAPTURE_FIGURES = (
     *("duration_s", "users", "circuits", "stories", "online_s"),
-    *("rtt_ms", "rtt_p95_ms", "jitter_ms"),
+    *("rtt_ms", "rtt_p95_ms", "jitter_ms", "load_s", "load_min_s"),
     *(f"{way}_{name}" for way in DIRECTIONS for name in _WAY_FIGURES),
 )
 MESSAGE_FIGURES = ("packets", "bytes", "share", "mean_bytes", "kbps_per_user")
@@ -47,6 +54,55 @@ class Side:
         self.seen = np.where(self.packets > 0, 1, np.nan)
         """By direction. One with no packet at all may not have been captured, so it is missing."""
 
+    @cached_property
+    def flaw(self) -> str | None:
+        """Why its counts are not those of the traffic, as the end of a sentence about it."""
+        v = self.view
+        if v.run.problems:
+            return "is cut short or damaged"
+        if v.run.skipped:
+            return "has a file that could not be read"
+        if any(v.counts.totals["fates"][fate] for fate in (*UNREAD, Fate.UNSUPPORTED_LINK)):
+            return "has frames that could not be read"
+        if not len(self.people.circuits):
+            return "has no LLUDP traffic"
+        # A snap length changes no count, and what it hides is missing from the tables.
+        problems = (f.evidence for f in v.findings if f.kind == "capture_problem")
+        problem = next((text for text in problems if "snap length" not in text), None)
+        return problem and f"is flawed ({problem})"
+
+    @cached_property
+    def _together(self) -> dict[str, float]:
+        return all_together(self.view)
+
+    def stories(self, kind: str) -> float:
+        """Missing if there is none, and the capture could not have shown one."""
+        v, own = self.view, self.people.circuits
+        count = len({finding.story for finding in v.findings if finding.kind == kind})
+        figures = ("down_loss", "up_loss") if kind == "path_loss" else ("rtt_ms",)
+        if kind in ("slow_sim", "throttle_bound"):
+            series = v.counts.series("stats" if kind == "slow_sim" else "throttles")
+            can_tell = bool(v.chosen[series.owner].any())
+        elif kind in ("path_loss", "path_delay", "slow_viewer", "delay"):
+            can_tell = not np.isnan([self._together[name] for name in figures]).any()
+        else:
+            can_tell = len(own) > 0
+        return count if count or can_tell else np.nan
+
+    def _loads(self) -> dict[str, float]:
+        """Means over the arrivals. One that was not seen to load has only a lower bound."""
+        v = self.view
+        opened_s = v.life.first_s
+        moves = [m for m in arrivals(v) if v.chosen[m.circuit]]
+        own = [m.circuit for m in moves if opened_s[m.circuit] >= v.counts.window_start_s]
+        times = load_times(v, moves)
+        if not own or not v.counts.timed:
+            return {"load_s": np.nan, "load_min_s": np.nan}
+        load_s = np.array([times.get(circuit, np.nan) for circuit in own])
+        watched_s = np.maximum(v.counts.end_s[own] - opened_s[own] - QUIET_S, 0)
+        least_s = np.where(np.isnan(load_s), watched_s * np.isin(own, list(times)), load_s)
+        return {"load_s": load_s.mean(), "load_min_s": least_s.mean() or np.nan}
+
     def figures(self) -> dict[str, Any]:
         v, own = self.view, self.people.circuits
         as_one = np.zeros(len(own), np.int64)
@@ -59,18 +115,17 @@ class Side:
             "circuits": len(own),
             "stories": len({finding.story for finding in v.findings}) if len(own) else np.nan,
             "online_s": self.online_s,
-            "rtt_ms": mean(as_one, v.rtt.median_ms[own], 1, weights)[0],
             "rtt_p95_ms": mean(as_one, v.rtt.p95_ms[own], 1, weights)[0],
             "jitter_ms": mean(as_one, v.rtt.jitter_ms[own], 1, weights)[0],
+            **self._together,
+            **self._loads(),
         }
-        losses = (v.loss.sent, v.loss.loss, v.loss.low, v.loss.high)
         for way, prefix in enumerate(DIRECTIONS):
-            pooled = pooled_loss(as_one, 1, *(values[own, way] for values in losses))
             figures = {
                 "packets": self.packets[way] * self.seen[way],
                 "bytes": self.bytes[way] * self.seen[way],
                 "kbps_per_user": mean_kbps(self.bytes[way] * self.seen[way], self.online_s),
-                **{name: values[0] for name, values in pooled.items()},
+                "tcp_kbps_per_user": mean_kbps(row[f"{prefix}_tcp_bytes"], self.online_s),
                 "resent_share": ratio(v.loss.resent[own, way].sum(), self.packets[way]),
             }
             row |= {f"{prefix}_{name}": value for name, value in figures.items()}
@@ -129,6 +184,14 @@ def captures(sides: Mapping[str, Side]) -> Columns:
         values = np.array([row[name] for row in rows])
         columns[name] = Whole(values.astype(float)) if name.endswith(_WHOLE) else values
     return columns
+
+
+def findings(sides: Mapping[str, Side]) -> Columns:
+    return {
+        "capture": Labels(np.tile(np.arange(len(sides)), len(KINDS)), list(sides)),
+        "kind": Labels(np.repeat(np.arange(len(KINDS)), len(sides)), KINDS),
+        "stories": Whole(np.array([s.stories(k) for k in KINDS for s in sides.values()], float)),
+    }
 
 
 def channels(sides: Mapping[str, Side]) -> Columns:

@@ -1,5 +1,6 @@
 """A comparison for a person at a terminal. Captures go by letter, so that their columns fit."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,8 +19,11 @@ _LINES: dict[str, Callable[[_Row], str]] = {
     "Length, s": lambda row: whole(row["duration_s"]),
     "Users": lambda row: whole(row["users"]),
     "Findings": lambda row: whole(row["stories"]),
-    "Down, kbit/s a user": lambda row: number(row["down_kbps_per_user"]),
-    "Up, kbit/s a user": lambda row: number(row["up_kbps_per_user"]),
+    "LLUDP load time, s": lambda row: _at_least(row) or number(row["load_s"]),
+    "LLUDP down, kbit/s a user": lambda row: number(row["down_kbps_per_user"]),
+    "LLUDP up, kbit/s a user": lambda row: number(row["up_kbps_per_user"]),
+    "TCP down, kbit/s a user": lambda row: number(row["down_tcp_kbps_per_user"]),
+    "TCP up, kbit/s a user": lambda row: number(row["up_tcp_kbps_per_user"]),
     "Loss down": lambda row: loss_text(row, "down"),
     "Loss up": lambda row: loss_text(row, "up"),
     "Resent down": lambda row: percent(row["down_resent_share"]),
@@ -51,11 +55,18 @@ def comparison_parts(
     lines = [[title, *map(text, captures)] for title, text in _LINES.items()]
     yield from beside(["", *letters.values()], lines)
 
+    if any(row["down_tcp_bytes"] is None for row in captures):
+        yield Text("Where TCP is missing, content fetched over HTTP is not counted.", "dim")
+
     count = len(captures)
+    if kinds := [g for g in _grouped(tables["findings"], count) if any(r["stories"] for r in g)]:
+        yield heading("Findings", "stories of each kind; lludp analyze tells them")
+        lines = [[group[0]["kind"], *(whole(row["stories"]) for row in group)] for group in kinds]
+        yield from beside(["Kind", *letters.values()], lines)
     change = ["Change"] if count == 2 else []
     channels, messages = (_grouped(tables[name], count) for name in ("channels", "messages"))
     if channels:
-        yield heading("Channels", "kbit/s for the average user")
+        yield heading("Channels", "kbit/s of LLUDP for the average user")
         lines = [_line(group, "channel", "kbps_per_user") for group in channels]
         yield from beside(["Channel", "Way", *letters.values(), *change], lines)
         if down := [group for group in channels if group[0]["direction"] == "down"]:
@@ -68,8 +79,15 @@ def comparison_parts(
         lines = [_line(group, "message", "kbps_per_user") for group in messages[:rows]]
         yield from beside(["Message", "Way", *letters.values(), *change], lines)
     if length(tables["checks"]):
-        yield from _checks(records(tables["checks"]), letters)
+        yield from _checks(records(tables["checks"]), captures, letters)
     yield LEGEND
+
+
+def _at_least(capture: _Row) -> str | None:
+    """A load that was not seen to end."""
+    if capture["load_s"] is not None or capture["load_min_s"] is None:
+        return None
+    return f">{math.floor(capture['load_min_s']):,}"
 
 
 def _letter(place: int) -> str:
@@ -139,7 +157,14 @@ def _counts(ways: list[_Row]) -> tuple[str, str]:
     return (f"{lost:,}/{sent:,}", percent(lost / sent)) if sent else (MISSING, MISSING)
 
 
-def _checks(checks: list[_Row], letters: Mapping[str, str]) -> Iterator[RenderableType]:
+def _checks(
+    checks: list[_Row], captures: list[_Row], letters: Mapping[str, str]
+) -> Iterator[RenderableType]:
+    loads = {row["capture"]: _at_least(row) for row in captures}
+
+    def bound(check: _Row, capture: str) -> str | None:
+        return loads[capture] if check["metric"] == "load_s" else None
+
     def figure(value: float | None) -> str:
         return (
             MISSING if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
@@ -152,8 +177,8 @@ def _checks(checks: list[_Row], letters: Mapping[str, str]) -> Iterator[Renderab
             (
                 row["metric"],
                 letters[row["capture"]],
-                figure(row["baseline"]),
-                figure(row["value"]),
+                bound(row, captures[0]["capture"]) or figure(row["baseline"]),
+                bound(row, row["capture"]) or figure(row["value"]),
                 ("<= " if row["check"] == "max_rise" else ">= ") + figure(row["limit"]),
                 row["result"] if row["result"] == "passed" else row["result"].upper(),
             )

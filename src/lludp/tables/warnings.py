@@ -14,7 +14,7 @@ from lludp.tables.view import View
 from lludp.wording import counted
 
 _BUSIEST_FLOWS = 3
-_UNREAD = {
+UNREAD = {
     Fate.ENCRYPTED_WIFI: (
         "Encrypted Wi-Fi cannot be read ({}). Capture on the computer itself and not in monitor "
         "mode, or decrypt the file first (airdecap-ng)."
@@ -64,7 +64,7 @@ def warnings(v: View) -> Iterator[str]:
         name = link_type_name(decoded["unsupported_link_type"])
         yield f"The link type of {counted(count, 'frame')} is not supported: {name}."
     yield from (
-        text.format(counted(fates[fate], "frame")) for fate, text in _UNREAD.items() if fates[fate]
+        text.format(counted(fates[fate], "frame")) for fate, text in UNREAD.items() if fates[fate]
     )
     totals = v.counts.totals | decoded
     yield from (
@@ -108,7 +108,7 @@ def _why_nothing(v: View) -> str:
         )
     flows = v.run.results.other_udp_rows()
     if not len(flows):
-        if v.run.problems or any(fates[fate] for fate in (*_UNREAD, Fate.UNSUPPORTED_LINK)):
+        if v.run.problems or any(fates[fate] for fate in (*UNREAD, Fate.UNSUPPORTED_LINK)):
             return "No LLUDP was found: the frames that could be read hold no UDP."
         return "No LLUDP was found: the capture holds no UDP. Check its filter and its interface."
     flows = flows[np.argsort(-flows["bytes"].astype(np.int64), kind="stable")[:_BUSIEST_FLOWS]]
