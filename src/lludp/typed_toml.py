@@ -182,7 +182,9 @@ def one_of(choices: Collection[str]) -> str:
 def hint(word: str, choices: Collection[str]) -> str:
     """The end of a message, if one of the choices is close to the word."""
     known = {choice.casefold(): choice for choice in choices}
-    close = get_close_matches(_short(word).casefold(), known, n=1)
+    typed = _short(word).casefold()
+    # "rotate" is "rotate_deg" without its unit, though more of its letters are in "rate".
+    close = [c for c in known if c.startswith(f"{typed}_")] or get_close_matches(typed, known, n=1)
     return f" (did you mean {_shown(known[close[0]])}?)" if close else ""
 
 

@@ -1,5 +1,6 @@
 """The replay page, as Chromium draws it. Its clock is the test's."""
 
+from datetime import datetime, timedelta
 from functools import cache
 
 import numpy as np
@@ -8,7 +9,7 @@ from pytest import approx
 from support import bodies, wire
 from support.browser import chromium
 from support.paths import SAMPLES, recording
-from support.scenes import at, described, moved, said, viewer, world
+from support.scenes import at, described, instant, moved, said, viewer, world
 
 import lludp
 from lludp import Link, Scene
@@ -176,6 +177,38 @@ def test_the_strips_are_the_reports_figures_and_follow_the_user(opened):
     assert "The network dropped packets" in page.inner_text("#strip-findings")
 
 
+def test_the_users_with_a_finding_stand_out(opened):
+    source = lludp.world(recording("workshop.sim.pcap"), start=80, end=100)
+    page = opened(lludp.replay(source))
+    scrub(page, 90)
+    there = source.snapshots.query("time_s == 90 and kind == 'avatar' and region != 'Quiet Isle'")
+    assert page.inner_text("#elsewhere") == f"Avatars elsewhere: {len(there)} in Odd Port Isle"
+    page.select_option("#region", label="All, overlaid")
+    now(page)
+    hit = page.eval_on_selector_all(".hit:not([hidden])", "all => all.map(m => m.dataset.key)")
+    rows = source.report.findings.query("start_s <= 90 <= end_s")
+    lossy = source.report.circuits.query("viewer.str.startswith('10.77.0.33:')")
+    assert set() < set(hit) == set(rows.user) <= set(lossy.agent)
+
+
+def test_strips_and_findings_go_with_a_reversed_link(opened):
+    capture, window = SAMPLES / "slow-sim.viewer.pcap", {"start": 40, "end": 100}
+    report = lludp.analyze(capture, **window)
+    page = opened(Scene([Link(capture, rate=-2, offset_s=7)], **window))
+    scrub(page, 7 + (100 - 52.5) / 2)
+    moment = datetime.fromisoformat(report.capture.start) + timedelta(seconds=52.5)
+    assert page.inner_text("#moment") == f"52.5 s into the capture, {moment:%H:%M:%S} UTC"
+    rates = report.throughput.query("time_s == 52 and direction == 'down'")
+    assert f"down {round(rates.kbps.sum(), 1):g} kbit/s" in page.inner_text("#strip-throughput")
+    trips = report.rtt[report.rtt.time_s.between(50, 55)]
+    assert f"median {trips.rtt_ms.median():.0f} ms" in page.inner_text("#strip-rtt")
+    (finding,) = report.findings.itertuples()
+    first, last = (7 + (100 - time_s) / 2 for time_s in (finding.end_s, finding.start_s))
+    assert page.inner_text("#findings p") == finding.summary
+    assert page.inner_text("#findings button") == f"{first:.0f} s to {last:.0f} s"
+    assert page.inner_text("#strip-findings .now") == "The simulator ran slowly: Bot24 Lab"
+
+
 def test_without_a_world_the_page_says_why_and_draws_no_zeros(opened):
     page = opened(lludp.replay(SAMPLES / "blocked.viewer.pcap"), 360)
     assert "no map" in page.inner_text("#empty")
@@ -193,11 +226,13 @@ def test_text_stays_text_and_what_is_left_out_is_told(opened, monkeypatch):
     at(s, 1, described(3, (100, 70, 20)))
     at(s, 1.5, moved(3, (100, 70, 20), (1, 0, 0)))
     at(s, 2, said(MARKUP))
+    s.up(instant("private"))
     at(s, 9, bodies.kills(2))
-    page = opened(Scene([Link(world(s), name=MARKUP)]))
+    page = opened(Scene([Link(world(s, show_instant_messages=True), name=MARKUP)]))
     scrub(page, 3)
     assert page.inner_text("h1") == page.inner_text("#log .text") == MARKUP
     assert page.inner_text(".avatar span") == f"{MARKUP} Lab: {MARKUP}"
+    assert "private" not in page.inner_text("#log")
     assert page.locator("img").count() == 0
     assert "leaves out the 1 object that" in page.inner_text("#notes")
 

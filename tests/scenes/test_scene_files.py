@@ -1,5 +1,6 @@
 """Scene files, and the command's wrong calls."""
 
+import json
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 import lludp
 from lludp.cli import app
+from lludp.scenes import html_page
 
 BLOCKED = SAMPLES / "blocked.viewer.pcap"
 
@@ -62,6 +64,7 @@ def test_nesting_has_a_limit(tmp_path, links):
         ("source = 'notes'\nrate = 0", 2, "link[2].rate: expected a number from 0.000001"),
         ("source = 'notes'\nscale = -1", 2, "link[2].scale: expected a number from"),
         ("source = 'notes'\noffset = 1", 2, 'did you mean "offset_s"?'),
+        ("source = 'notes'\nrotate = 1", 2, 'did you mean "rotate_deg"?'),
         ("source = ['notes', 's.toml']", 2, "link[2].source: expected one scene file"),
     ],
 )
@@ -94,6 +97,26 @@ def test_wrong_calls(tmp_path, monkeypatch, arguments, message):
     result = command(BLOCKED, *arguments)
     assert (result.exit_code, message in result.stderr) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["capture.gif"]
+
+
+def test_a_wrong_option_is_not_blamed_on_the_file(tmp_path):
+    result = command(ROOT / "examples/scene.toml", "-o", tmp_path / "a.html", "--every", "0")
+    assert result.stderr.startswith("lludp: error: every must be")
+
+
+def test_an_anonymous_region_is_chosen_by_its_true_name(tmp_path):
+    arguments = [SAMPLES / "tour.viewer.pcap", "--anonymize", "--key", "k" * 32, "--from", "80"]
+    assert command(*arguments, "--region", "Busy Isle", "-o", tmp_path / "a.gltf").exit_code == 0
+    text = (tmp_path / "a.gltf").read_text()
+    (shown,) = set(lludp.replay(arguments[0], anonymize=True, key="k" * 32).at(100).region)
+    assert [scene["name"] for scene in json.loads(text)["scenes"]] == [shown]
+    assert "Isle" not in text
+
+
+def test_the_terminal_is_told_what_the_page_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(html_page, "MOST_OBJECT_STRETCHES", 0)
+    result = command(SAMPLES / "blocked.sim.pcap", "-o", tmp_path / "a.html")
+    assert "warning: To keep its size down, the page leaves out the 1 object" in result.stderr
 
 
 @pytest.mark.parametrize("suffix", ["html", "gif", "gltf", "glb"])

@@ -151,6 +151,11 @@ def test_one_key_serves_every_link():
         Scene([Link(tour())], anonymize=True)
 
 
+def test_what_is_already_read_cannot_be_narrowed():
+    with pytest.raises(lludp.OptionError, match="already read; for start,"):
+        lludp.replay(tour(), start=50)
+
+
 @pytest.mark.parametrize(
     "wrong",
     [{"rate": 0}, {"rate": "2"}, {"scale": -1}, {"move": 1}, {"offset_s": math.nan}, {"look": ""}],

@@ -6,8 +6,8 @@ from lludp.api import Options
 from lludp.capture.parts import Source, StrPath
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
-from lludp.scenes.layers import Loader
 from lludp.scenes.links import Link, is_scene_file
+from lludp.scenes.loader import Loader
 from lludp.scenes.scene import Scene
 from lludp.worlds.result import World
 

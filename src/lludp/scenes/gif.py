@@ -15,17 +15,16 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from lludp.figures.style import FAINT, GRID, INK, SERIES_COLOURS
 from lludp.metrics.groups import Array
-from lludp.scenes.layers import Layer
-from lludp.scenes.links import check_rate
-from lludp.scenes.state import (
+from lludp.scenes.drawing import (
     LEAST_SPAN_M,
     OBJECT_COLOURS,
     TRAIL_S,
     footprints,
     link_colour,
     regions_of,
-    span_of,
 )
+from lludp.scenes.layers import Layer, span_of
+from lludp.scenes.links import check_rate
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import CLOCK_FROM_S, clock, printable
 

@@ -16,8 +16,8 @@ from matplotlib.colors import to_rgb
 
 from lludp._version import __version__
 from lludp.metrics.groups import Array, starts_of_runs
-from lludp.scenes.layers import Layer
-from lludp.scenes.state import OBJECT_COLOURS, boxes, link_colour, regions_of, span_of
+from lludp.scenes.drawing import OBJECT_COLOURS, boxes, link_colour, regions_of
+from lludp.scenes.layers import Layer, span_of
 from lludp.scenes.tracks import POSITION, TARGET
 from lludp.wording import printable
 

@@ -18,17 +18,16 @@ from lludp._version import __version__
 from lludp.output.page.grids import user_names
 from lludp.output.page.stories import Stories
 from lludp.scenes import network
-from lludp.scenes.layers import Footage, Layer
-from lludp.scenes.state import (
+from lludp.scenes.drawing import (
     LEAST_SPAN_M,
     OBJECT_COLOURS,
     TRAIL_S,
     footprints,
     link_colour,
     regions_of,
-    span_of,
 )
-from lludp.scenes.tracks import POSITION, TARGET
+from lludp.scenes.layers import Footage, Layer, attributed, footage_of, span_of
+from lludp.scenes.tracks import POSITION, TARGET, Tracks
 from lludp.wording import CLOCK_FROM_S, counted, printable
 
 MOST_OBJECT_STRETCHES = 500_000
@@ -37,22 +36,19 @@ _SCRIPTS = ("scene.js", "map.js", "zones.js", "strips.js", "controls.js")
 _COARSE, _NO_HEIGHT, _NO_HEADING = 1, 2, 4
 
 
-def page_html(layers: Sequence[Layer], title: str, region: str | None) -> str:
-    footage = list(dict.fromkeys(layer.footage for layer in layers))
+def page_html(layers: Sequence[Layer], title: str, region: str | None) -> tuple[str, list[str]]:
+    """The page, and a warning for each recording that does not fit on it."""
+    regions, footage = list(regions_of(layers, region)), footage_of(layers)
     recordings = [_recording(each) for each in footage]
-    notes = [
-        f"{each['name']}: {note}" if len(footage) > 1 else note
-        for each in recordings
-        for note in each.pop("notes")
-    ]
+    left_out = attributed({f: r.pop("leftOut") for f, r in zip(footage, recordings, strict=True)})
     data = {
-        "notes": notes,
+        "notes": [*attributed({each: _without_folders(each) for each in footage}), *left_out],
         "span": span_of(layers),
         "clockFrom": CLOCK_FROM_S,
         "trail": TRAIL_S,
         "leastSpan": LEAST_SPAN_M,
         "objectColours": OBJECT_COLOURS,
-        "regions": list(regions_of(layers, region)),
+        "regions": regions,
         "links": [
             {
                 "name": layer.name,
@@ -69,7 +65,8 @@ def page_html(layers: Sequence[Layer], title: str, region: str | None) -> str:
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
         _source("page.html")
     )
-    return template.render(
+    html = template.render(
+        trail_s=TRAIL_S,
         title=printable(title),
         version=__version__,
         style=_source("page.css"),
@@ -77,6 +74,7 @@ def page_html(layers: Sequence[Layer], title: str, region: str | None) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=base64.b64encode(gzip.compress(packed, 6, mtime=0)).decode(),
     )
+    return html, left_out
 
 
 def _source(name: str) -> str:
@@ -95,31 +93,42 @@ def _lists(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def _recording(footage: Footage) -> dict[str, Any]:
-    world, things, notes = footage.world, footage.tracks.things, list(footage.warnings)
-    for file in world.report.capture.files:  # others need not see the folders
+def _without_folders(footage: Footage) -> list[str]:
+    """Its warnings, for others to see."""
+    notes = footage.warnings
+    for file in footage.world.report.capture.files:
         notes = [text.replace(file, PurePath(file).name) for text in notes]
-    rows = footage.tracks.stretches
-    counts = np.bincount(rows.thing, minlength=len(things)) * (things.kind != "avatar").to_numpy(
-        int
-    )
+    return notes
+
+
+def _fitting(tracks: Tracks) -> tuple[pd.DataFrame, list[str]]:
+    rows, is_object = tracks.stretches, (tracks.things.kind != "avatar").to_numpy(int)
+    counts = np.bincount(rows.thing, minlength=len(is_object)) * is_object
     order = np.argsort(counts, kind="stable")
     left_out = order[np.cumsum(counts[order]) > MOST_OBJECT_STRETCHES]
-    if len(left_out):
-        rows = rows[~rows.thing.isin(left_out)]
-        notes.append(
-            f"To keep its size down, this page leaves out the {counted(len(left_out), 'object')} "
-            "that moved most. Replay a shorter span with --from and --to to see them."
-        )
+    if not len(left_out):
+        return rows, []
+    return rows[~rows.thing.isin(left_out)], [
+        f"To keep its size down, the page leaves out the {counted(len(left_out), 'object')} "
+        "that moved most. Replay a shorter span with --from and --to to see them."
+    ]
+
+
+def _recording(footage: Footage) -> dict[str, Any]:
+    world, things = footage.world, footage.tracks.things
+    rows, left_out = _fitting(footage.tracks)
     names = list(user_names(world.report._columns("users")).values())
-    check = footage.check
-    chat = world.chat[["time_s", "region", "id", "speaker", "text"]]
+    check, capture = footage.check, world.report.capture
+    chat = world.chat.loc[
+        world.chat.type != "instant", ["time_s", "region", "id", "speaker", "text"]
+    ]
     events = world.events[["time_s", "region", "id", "name", "event", "target_name"]]
     return {
         "name": footage.name,
         "span": (footage.start_s, footage.end_s),
         "whose": f"all {len(names):,} users" if len(names) > 1 else (*names, "nobody")[0],
-        "notes": notes,
+        "leftOut": left_out,
+        "firstFrame": capture.start if capture.duration_s is not None else None,
         "things": _lists(
             things[["region", "entity", "kind", "name"]]
             .assign(
@@ -134,7 +143,7 @@ def _recording(footage: Footage) -> dict[str, Any]:
         "permissions": _lists(check.permissions.drop(columns="avatar")) if check else [],
         "series": network.series(world.report),
         "findings": network.findings(world.report),
-        "allClear": Stories(world.report.capture, world.report._columns, 1).all_clear,
+        "allClear": Stories(capture, world.report._columns, 1).all_clear,
     }
 
 

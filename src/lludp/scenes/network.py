@@ -51,17 +51,16 @@ def _strip(line: Timeline, values: list[Array]) -> dict[str, Any]:
 
 
 def findings(report: Report) -> list[dict[str, Any]]:
-    """One for each story, the gravest first."""
-    stories = report.findings.groupby("story")
-    start_s, end_s, users = stories.start_s.min(), stories.end_s.max(), stories.user.unique()
+    """A story's gravest row comes first."""
     return [
         {
+            "story": row["story"],
             "headline": HEADLINES[row["kind"]],
             "rank": KINDS.index(row["kind"]),
-            "start": start_s[row["story"]].item(),
-            "end": end_s[row["story"]].item(),
-            "users": [user for user in users[row["story"]] if isinstance(user, str)],
+            "start": row["start_s"],
+            "end": row["end_s"],
+            "user": row["user"] if isinstance(row["user"], str) else None,
             "summary": row["summary"],
         }
-        for row in report.findings.drop_duplicates("story").to_dict("records")
+        for row in report.findings.to_dict("records")
     ]

@@ -11,8 +11,9 @@ from lludp.capture.parts import StrPath
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
 from lludp.output.files import check_file, write_files
-from lludp.scenes.layers import Layer, Loader
+from lludp.scenes.layers import Layer, attributed, footage_of, span_of
 from lludp.scenes.links import Link
+from lludp.scenes.loader import Loader
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,14 +45,8 @@ class Scene:
     def _adopt(self, layers: list[Layer], loader: Loader, title: str | None = None) -> None:
         self._layers, self._inputs = layers, loader.inputs
         self._title = title or ", ".join(layer.name for layer in layers)
-        self.start_s: float = min(layer.span_s[0] for layer in layers)
-        self.end_s: float = max(layer.span_s[1] for layer in layers)
-        footage = dict.fromkeys(layer.footage for layer in layers)
-        self.warnings = [
-            f"{each.name}: {text}" if len(footage) > 1 else text
-            for each in footage
-            for text in each.warnings
-        ]
+        self.start_s, self.end_s = span_of(layers)
+        self.warnings = attributed({each: each.warnings for each in footage_of(layers)})
         """What a reader must know about the recordings, each in a sentence."""
 
     def at(self, time_s: float) -> "pd.DataFrame":
@@ -63,11 +58,16 @@ class Scene:
         return state_at(self._layers, float(time_s))
 
     def write_html(self, file: StrPath, *, region: str | None = None) -> Path:
-        """Write one page that works offline. It opens on `region`, or on the busiest."""
+        """Write one page that works offline. It opens on `region`, or on the busiest.
+
+        What it has no room for is added to `warnings`.
+        """
         from lludp.scenes.html_page import page_html
 
         check_file(file, self._inputs)
-        return self._write(file, page_html(self._layers, self._title, region).encode())
+        html, left_out = page_html(self._layers, self._title, region)
+        self.warnings += [text for text in left_out if text not in self.warnings]
+        return self._write(file, html.encode())
 
     def write_gif(
         self, file: StrPath, *, region: str | None = None, rate: float | None = None

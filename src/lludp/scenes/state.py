@@ -1,22 +1,14 @@
-"""What the layers of a scene show together."""
+"""What the layers of a scene show together at one time."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lludp.figures.style import SERIES_COLOURS
-from lludp.metrics.groups import Array
 from lludp.scenes.layers import Layer
-from lludp.scenes.tracks import POSITION, ROTATION, SIZE, product, rotated
-from lludp.worlds.regions import find_region
+from lludp.scenes.tracks import POSITION, ROTATION, SIZE, product
 
 _COLUMNS = ["link", "look", "source_time_s", "region", "entity", "id", "kind", "name"]
-TRAIL_S, LEAST_SPAN_M = 30, 40
-OBJECT_COLOURS = {"prim": "#8d8d99", "unknown": "#8d8d99", "tree": "#6fa06a", "grass": "#b5cf8f"}
-_AVATAR_M, _OBJECT_M = (0.45, 0.6, 1.9), (0.5, 0.5, 0.5)
 
 
 def state_at(layers: Sequence[Layer], time_s: float) -> pd.DataFrame:
@@ -32,46 +24,3 @@ def state_at(layers: Sequence[Layer], time_s: float) -> pd.DataFrame:
         frames.append(rows.assign(link=layer.name, look=look, source_time_s=source_s))
     state = pd.concat(frames, ignore_index=True).astype({"link": "string", "look": "string"})
     return state[[*_COLUMNS, *POSITION, *ROTATION, *SIZE, "coarse"]]
-
-
-def link_colour(place: int) -> str:
-    return SERIES_COLOURS[place % len(SERIES_COLOURS)]
-
-
-def span_of(layers: Sequence[Layer]) -> tuple[float, float]:
-    return min(each.span_s[0] for each in layers), max(each.span_s[1] for each in layers)
-
-
-def regions_of(layers: Sequence[Layer], first: str | None) -> dict[str, float]:
-    """With the time that avatars spent in each: `first`, and then the busiest first."""
-    spent: Counter[Any] = Counter()
-    names: dict[str, str] = {}
-    for footage in dict.fromkeys(layer.footage for layer in layers):
-        rows = footage.tracks.stretches
-        things = footage.tracks.things.iloc[rows.thing.to_numpy()]
-        seconds = (rows.end_s - rows.start_s) * (things.kind == "avatar").to_numpy(bool)
-        spent.update(seconds.groupby(things.region.to_numpy()).sum().to_dict())
-        names |= footage.world._regions
-    first = find_region(first, {name: names[name] for name in spent})
-    return dict(sorted(spent.most_common(), key=lambda pair: pair[0] != first))
-
-
-def boxes(rows: pd.DataFrame, things: pd.DataFrame) -> tuple[Array, Array]:
-    """Rotations and sizes to draw with: upright and of the usual size where they are missing."""
-    turn, size = rows[ROTATION].to_numpy(), things[SIZE].to_numpy()
-    norm = np.linalg.norm(turn, axis=1, keepdims=True)
-    turn = np.where(norm > 0, turn / np.where(norm > 0, norm, 1), (0, 0, 0, 1))
-    usual = np.where((things.kind == "avatar").to_numpy(bool)[:, None], _AVATAR_M, _OBJECT_M)
-    return turn, np.where(np.isnan(size), usual, size)
-
-
-def footprints(rows: pd.DataFrame, things: pd.DataFrame) -> tuple[Array, Array, Array]:
-    """The heading, length and width of the rectangle that a box covers, seen from above."""
-    turn, size = boxes(rows, things)
-    axes = np.stack([rotated(turn, np.tile(unit, (len(turn), 1)))[:, :2] for unit in np.eye(3)], 1)
-    upended = np.linalg.norm(axes[:, 0], axis=1, keepdims=True) < 0.5
-    ahead = np.where(upended, axes[:, 1], axes[:, 0])
-    heading = np.arctan2(ahead[:, 1], ahead[:, 0])
-    cos, sin = np.cos(heading)[:, None], np.sin(heading)[:, None]
-    x, y = axes[..., 0] * size, axes[..., 1] * size
-    return heading, np.abs(x * cos + y * sin).sum(1), np.abs(y * cos - x * sin).sum(1)

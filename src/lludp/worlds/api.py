@@ -38,10 +38,7 @@ def world(
     The other arguments are those of `analyze`. `users`, `circuits` and `hosts` choose through
     whose viewers the world is seen.
     """
-    if not isinstance(every, numbers.Real) or not _SHORTEST_S <= float(every) <= _LONGEST_S:
-        raise OptionError(
-            f"every must be from {_SHORTEST_S} to {_LONGEST_S:,} seconds, not {every!r}"
-        )
+    check_every(every)
     settings, workers = settings_from(options), worker_count(threads, "threads")
     parts = find_parts(source)
     measuring, following = in_passes(progress, 2)
@@ -50,3 +47,10 @@ def world(
         step_ns = round(float(every) * SECOND_NS)
         recording = Recording(parts, view, step_ns, show_instant_messages, following)
     return World(recording, float(every))
+
+
+def check_every(every: float) -> None:
+    if not isinstance(every, numbers.Real) or not _SHORTEST_S <= float(every) <= _LONGEST_S:
+        raise OptionError(
+            f"every must be from {_SHORTEST_S} to {_LONGEST_S:,} seconds, not {every!r}"
+        )

@@ -58,6 +58,17 @@ function draw() {
   $("scrub").value = view.time;
   $("scrub").ariaValueText = timeText(view.time);
   setText($("clock"), `${timeText(view.time)} of ${timeText(scene.span[1])}`);
+  setText($("moment"), momentText());
+}
+
+// To find the same moment in a log, or in a report of the capture.
+function momentText() {
+  const [link, another] = shownLinks();
+  if (another || !link.plays(view.time)) return "";
+  const own = link.sourceTime(view.time), { firstFrame } = link.recording;
+  const day = new Date(Date.parse(firstFrame) + 1000 * own).toJSON();
+  const moved = link.rate !== 1 || link.zero_s !== 0;
+  return [moved && `${own.toFixed(1)} s into the capture`, day && `${day.slice(-13, -5)} UTC`].filter(Boolean).join(", ");
 }
 
 function listLines(lines) {
@@ -110,11 +121,7 @@ function offerChoices() {
   offer("link", [...all, ...links.map((link) => [link.index, link.name])], (value) => {
     view.link = links[value] ?? null;
   });
-  const names = new Map();
-  for (const thing of scene.recordings.flatMap((recording) => recording.avatars)) {
-    if (thing.name || !names.has(thing.key)) names.set(thing.key, thing.name ?? `No name (${thing.entity})`);
-  }
-  offer("follow", [["", "Nobody"], ...[...names].sort((a, b) => a[1].localeCompare(b[1]))], (value) => {
+  offer("follow", [["", "Nobody"], ...[...scene.names].sort((a, b) => a[1].localeCompare(b[1]))], (value) => {
     Object.assign(view, { follow: value || null, centred: true });
   });
 }

@@ -125,15 +125,17 @@ function markerOf({ link, thing }) {
   return markers.get(key);
 }
 
-// A label that would cover another shows only under the pointer. Those of the followed avatar and
-// of speakers come first.
+// A label that would cover another shows only under the pointer. Those of the followed avatar, of
+// speakers and of users with a finding come first.
 function placeAvatars(avatars, recent) {
   const placed = new Set(), labels = [];
   const fresh = recent.filter((line) => line.text && view.time - line.time < SAYING_S);
+  const troubled = new Set(findingsNow().map(({ link, user }) => `${link.index} ${user}`));
   for (const each of avatars) {
     each.said = fresh.findLast((line) => line.link === each.link && line.id === each.thing.id)?.text;
+    each.hit = troubled.has(`${each.link.index} ${each.thing.key}`);
   }
-  const rank = ({ thing, said }) => 2 * (thing.key !== view.follow) + !said;
+  const rank = ({ thing, said, hit }) => 4 * (thing.key !== view.follow) + 2 * !said + !hit;
   for (const found of avatars.sort((a, b) => rank(a) - rank(b))) {
     const { thing, at, flags, said } = found, marker = markerOf(found), [x, y] = toScreen(at);
     const label = `${thing.name ?? "No name"}${said ? `: ${said}` : ""}`;
@@ -145,6 +147,7 @@ function placeAvatars(avatars, recent) {
     marker.classList.toggle("crowded", crowded);
     marker.classList.toggle("coarse", Boolean(flags & COARSE));
     marker.classList.toggle("followed", thing.key === view.follow);
+    marker.classList.toggle("hit", found.hit);
     marker.classList.toggle("speaking", Boolean(said));
     setText(marker.firstChild, label);
     placed.add(marker);
@@ -171,15 +174,14 @@ function drawMap(everyone, recent) {
   const objects = shownLinks().reduce((count, link) => count + drawObjects(link), 0);
   avatars.forEach(drawTrail);
   placeAvatars(avatars, recent);
-  setText($("empty"), avatars.length || objects ? "" : whyEmpty(everyone));
+  setText($("empty"), avatars.length || objects ? "" : whyEmpty());
+  const others = groups(everyone.map(({ thing }) => thing).filter((thing) => !inRegion(thing)), (thing) => thing.region);
+  const counts = others.map((things) => `${new Set(things.map(({ key }) => key)).size} in ${things[0].region}`);
+  setText($("elsewhere"), counts.length ? `Avatars elsewhere: ${counts.join(", ")}` : "");
 }
 
-function whyEmpty(everyone) {
-  if (!scene.regions.length) {
-    return "There is no map, since the capture places no avatar or object. The connection may have " +
-      "failed, or the packets may be cut short. What is known of it is below.";
-  }
-  const elsewhere = [...new Set(everyone.map(({ thing }) => thing.region))];
-  return `The capture shows nothing here at this time.${
-    elsewhere.length ? ` There are avatars in ${elsewhere.join(", ")}.` : ""}`;
+function whyEmpty() {
+  if (scene.regions.length) return "The capture shows nothing here at this time.";
+  return "There is no map: the capture places no avatar or object, as when the connection failed " +
+    "or the packets are cut short or anonymised.";
 }

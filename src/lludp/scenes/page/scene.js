@@ -19,6 +19,15 @@ function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+function groups(items, keyOf) {
+  const found = new Map();
+  for (const item of items) {
+    if (!found.has(keyOf(item))) found.set(keyOf(item), []);
+    found.get(keyOf(item)).push(item);
+  }
+  return [...found.values()];
+}
+
 // How many of the first `count` places pass a test that holds up to some place.
 function countWhile(count, holds) {
   let low = 0;
@@ -128,6 +137,10 @@ class Link {
 const scene = await unpack($("data").textContent);
 scene.recordings.forEach(prepare);
 scene.links = scene.links.map((data, index) => new Link(data, index));
+scene.names = new Map();
+for (const { key, name, entity } of scene.recordings.flatMap((recording) => recording.avatars)) {
+  if (name || !scene.names.has(key)) scene.names.set(key, name ?? `No name (${entity})`);
+}
 
 // What the user has chosen. A region or a link of null is all of them.
 const view = { time: scene.span[0], region: scene.regions[0] ?? null, link: null, follow: null };

@@ -6,11 +6,13 @@ const STRIPS = {
   rtt: { title: "RTT", unit: " ms", lines: ["median", "highest"] },
 };
 const STRIP_PX = 38, LANE_PX = 8, TICK_PX = 80, MOST_FINDINGS_LISTED = 50;
+const MOST_LANES_NAMED = 4, NAMED_LANE_PX = 16, LANE_LETTER_PX = 6, MOST_USERS_NAMED = 3;
 const ROUND_S = [10, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400];
 const shareOf = (time) => (time - scene.span[0]) / (scene.span[1] - scene.span[0] || 1);
 const figure = (value) => (value > 0 && value < 0.05 ? "<0.1" :
   value.toLocaleString("en", { maximumFractionDigits: value < 100 ? 1 : 0 }));
 let findings = [], axisWidth = 1;
+const findingsNow = () => findings.filter((each) => each.from <= view.time && view.time <= each.to);
 
 function svg(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -60,15 +62,21 @@ function seriesRow([name, { title, unit, lines }]) {
   return row(name, title, `${over}— ${lines[0]}, ┄ ${lines[1]}`, drawing);
 }
 
+// A lane for each kind and link. A few lanes have room for their headlines.
 function findingsRow() {
-  const laneOf = (each) => `${each.rank} ${each.link.index}`;
-  const lanes = [...new Set(findings.map(laneOf))];
-  const bars = findings.map((each) => {
-    const x = shareOf(each.from) * axisWidth, width = Math.max(3, shareOf(each.to) * axisWidth - x);
-    const y = 1 + LANE_PX * lanes.indexOf(laneOf(each)), fill = each.link.colour;
-    return svg("rect", { x, y, width, height: LANE_PX - 2, fill }, svg("title", {}, each.headline));
+  const lanes = groups(findings, (each) => `${each.rank} ${each.link.index}`);
+  const named = lanes.length <= MOST_LANES_NAMED, height = named ? NAMED_LANE_PX : LANE_PX;
+  const drawn = lanes.map((lane, place) => {
+    const pixel = (time) => shareOf(time) * axisWidth, y = 1 + height * place, { link, headline } = lane[0];
+    const bars = lane.map(({ from, to }) =>
+      svg("rect", { x: pixel(from), y, width: Math.max(3, pixel(to) - pixel(from)), height: height - 2 }));
+    const group = svg("g", { fill: link.colour, opacity: named ? 0.35 : 1 }, svg("title", {}, headline));
+    bars.forEach((bar) => group.append(bar));
+    const first = lane.reduce((least, each) => Math.min(least, pixel(each.from)), axisWidth);
+    const x = Math.max(0, Math.min(first + 3, axisWidth - LANE_LETTER_PX * headline.length));
+    return svg("g", {}, group, named ? svg("text", { x, y: y + height - 5 }, headline) : "");
   });
-  return row("findings", "Findings", "", svg("svg", { height: LANE_PX * (lanes.length || 1) }, ...bars));
+  return row("findings", "Findings", "", svg("svg", { height: height * (lanes.length || 1) }, ...drawn));
 }
 
 function axisRow() {
@@ -84,14 +92,16 @@ function axisRow() {
 }
 
 function listFindings() {
-  const items = findings.slice(0, MOST_FINDINGS_LISTED).map((each) => {
+  const stories = groups(findings, (each) => `${each.story} ${each.link.index}`).map((rows) =>
+    rows.reduce((all, { from, to }) => ({ ...all, from: Math.min(all.from, from), to: Math.max(all.to, to) })));
+  const items = stories.slice(0, MOST_FINDINGS_LISTED).map((each) => {
     const when = element("button", {}, `${timeText(each.from, 0)} to ${timeText(each.to, 0)}`);
     when.dataset.time = each.from;
     const where = scene.links.length > 1 ? ` (${each.link.name})` : "";
     const parts = [when, element("b", {}, each.headline), where, element("p", {}, each.summary)];
     return coloured(element("li", {}, ...parts), each.link.colour);
   });
-  const more = findings.length - items.length;
+  const more = stories.length - items.length;
   const none = new Set(shownLinks().map((link) => link.recording.allClear));
   if (more || !items.length) items.push(element("li", {}, more ? `And ${more} more.` : [...none].join(" ")));
   $("findings").replaceChildren(...items);
@@ -100,7 +110,7 @@ function listFindings() {
 function buildStrips() {
   axisWidth = $("strips").clientWidth;
   findings = shownLinks().flatMap((link) => link.recording.findings
-    .filter((each) => !isOwn(link) || !each.users.length || each.users.includes(view.follow))
+    .filter((each) => !isOwn(link) || !each.user || each.user === view.follow)
     .map((each) => {
       const [from, to] = [each.start, each.end].map((t) => link.sceneTime(t)).sort((a, b) => a - b);
       return { ...each, link, from, to };
@@ -126,6 +136,10 @@ function readStrips() {
     if (now(name).textContent === texts.join("")) continue;
     now(name).replaceChildren(...shownLinks().map((link, n) => coloured(element("span", {}, texts[n]), link.colour)));
   }
-  const current = findings.filter((each) => each.from <= view.time && view.time <= each.to);
-  setText(now("findings"), [...new Set(current.map((each) => each.headline))].join(". "));
+  const told = groups(findingsNow(), (each) => each.headline).map((rows) => {
+    const users = [...new Set(rows.map((each) => each.user).filter(Boolean))];
+    const who = users.length > MOST_USERS_NAMED ? [`${users.length} users`] : users.map((id) => scene.names.get(id));
+    return rows[0].headline + (who.length && who.every(Boolean) ? `: ${who.join(", ")}` : "");
+  });
+  setText(now("findings"), told.join(". "));
 }
