@@ -79,7 +79,7 @@ def test_reports_compare_two_spans_of_one_capture():
         ({"max_fall": {"Cloud.down_bytes": 0}}, "missing"),
         ({"max_rise": {"AgentUpdate.down_packets": "10%"}}, "missing"),
         ({"max_rise": {"AgentUpdate.down_packets": 100}}, "missing"),
-        ({"max_rise": {"path_loss.stories": 0}}, "failed"),
+        ({"max_rise": {"path_loss.stories": 0}}, "missing"),
         ({"max_rise": {"slow_sim.stories": 0}}, "passed"),
     ],
 )
@@ -127,10 +127,12 @@ def test_one_fault_does_not_hide_behind_another(name, kind):
     other = SAMPLES / f"{name}.viewer.pcap"
     assert results(TOUR, other, max_rise={"stories": 0})[f"{kind}.stories"] == "failed"
     assert kind in screen(lludp.compare(TOUR, other, pair=False))
-    assert lludp.compare(TOUR, TOUR, pair=False, max_rise={"stories": 0})
 
 
 def test_a_fault_that_could_not_have_been_seen_is_not_cleared():
+    at_sim = SAMPLES / "tour.sim.pcap"
+    assert lludp.compare(at_sim, at_sim, pair=False, max_rise={"stories": 0})
+    assert results(at_sim, TOUR, max_rise={"stories": 0})["path_loss.stories"] == "missing"
     late = io.BytesIO(containers.pcap(containers.read_pcap(LOSSY.read_bytes())[2500:]))
     found = results(LOSSY, late, max_rise={"stories": 0})
     assert (found["throttle_bound.stories"], found["slow_sim.stories"]) == ("missing", "passed")
@@ -238,6 +240,13 @@ def test_many_captures_keep_their_figures_whole_in_80_columns():
     assert max(map(len, text.splitlines())) <= 80
     assert text.count("ImprovedTerseObjectUpdate") == 3
     assert "[b]8[b]8" in text
+
+
+def test_a_loss_that_may_be_high_is_not_shown_as_none():
+    result = lludp.compare(TOUR, LOSSY, pair=False)
+    labels = [text.get_text() for text in result.plot_loss(Figure().add_subplot()).texts]
+    assert labels[:3] == ["0", "<4.7", "3.0"]
+    assert "<4.7%" in screen(result)
 
 
 def test_figures_show_the_table_and_keep_names_as_text(tmp_path):

@@ -9,7 +9,8 @@ from lludp.errors import OptionError
 from lludp.figures import style
 from lludp.metrics.counts import DIRECTIONS
 from lludp.metrics.groups import Array
-from lludp.tables.columns import Columns, pick, values_of
+from lludp.output.widgets import loss_text
+from lludp.tables.columns import Columns, pick, records, values_of
 from lludp.wording import number
 
 _METRICS = {
@@ -44,7 +45,8 @@ def loss(tables: Mapping[str, Columns], ax: Axes | None) -> Axes:
         for part in ("", "_low", "_high")
     )
     ax = style.axes(ax, "Loss", "Direction", "% of packets, with 95% interval")
-    return _bars(ax, table["capture"].tolist(), DIRECTIONS, share, (low, high))
+    texts = [[loss_text(row, way).rstrip("%") for row in records(table)] for way in DIRECTIONS]
+    return _bars(ax, table["capture"].tolist(), DIRECTIONS, share, (low, high), texts)
 
 
 def rtt(tables: Mapping[str, Columns], ax: Axes | None) -> Axes:
@@ -60,8 +62,9 @@ def _bars(
     groups: Sequence[str],
     values: Array,
     interval: tuple[Array, Array] | None = None,
+    texts: Sequence[Sequence[str]] | None = None,
 ) -> Axes:
-    """`values` has a row for each group and a column for each capture."""
+    """`values` and their `texts` have a row for each group and a column for each capture."""
     if np.isnan(values).all():
         return style.nothing(ax, "This could not be measured in any of the captures.")
     width, colours = 0.8 / len(labels), style.SERIES_COLOURS
@@ -80,10 +83,10 @@ def _bars(
         )
         if interval:
             ax.vlines(x, low[:, place], top, color=style.INK, linewidth=1)
-        for at, value, height in zip(x, own, np.nan_to_num(top), strict=True):
+        for group, (at, value, height) in enumerate(zip(x, own, np.nan_to_num(top), strict=True)):
             if np.isnan(value) or values.size <= _MOST_NUMBERED_BARS:  # no bar would read as zero
                 ax.annotate(
-                    "n/a" if np.isnan(value) else number(value),
+                    "n/a" if np.isnan(value) else texts[group][place] if texts else number(value),
                     (at, height),
                     (0, 2),
                     textcoords="offset points",

@@ -16,13 +16,15 @@ from lludp.metrics.rtt import CAPTURE_POINTS
 from lludp.metrics.throttle import asked_kbps
 from lludp.protocol.model import CHANNELS, THROTTLED_CHANNELS
 from lludp.studies.downloads import arrivals, load_times
-from lludp.tables.columns import Columns, Labels, Whole
-from lludp.tables.users import all_together
+from lludp.tables.columns import Columns, Labels, Whole, values_of
+from lludp.tables.users import all_together, users
 from lludp.tables.view import View
 from lludp.tables.warnings import UNREAD
 
 PEAK_S = 5
 _WHOLE = ("packets", "bytes", "stories")
+_CAUSES = {"path_loss": ["down_loss", "up_loss"], "delay": ["path_delay"]}
+"""What `users.unjudged` calls a kind of finding, where that is not its name."""
 _WAY_FIGURES = (
     "packets",
     "bytes",
@@ -59,7 +61,7 @@ class Side:
         """Why its counts are not those of the traffic, as the end of a sentence about it."""
         v = self.view
         if v.run.problems:
-            return "is cut short or damaged"
+            return "is damaged or incomplete"
         if v.run.skipped:
             return "has a file that could not be read"
         if any(v.counts.totals["fates"][fate] for fate in (*UNREAD, Fate.UNSUPPORTED_LINK)):
@@ -75,19 +77,16 @@ class Side:
     def _together(self) -> dict[str, float]:
         return all_together(self.view)
 
+    @cached_property
+    def _unjudged(self) -> set[str]:
+        texts = values_of(users(self.view)["unjudged"])[self.people.is_person]
+        return {cause for text in texts if text for cause in text.split(", ")}
+
     def stories(self, kind: str) -> float:
-        """Missing if there is none, and the capture could not have shown one."""
-        v, own = self.view, self.people.circuits
-        count = len({finding.story for finding in v.findings if finding.kind == kind})
-        figures = ("down_loss", "up_loss") if kind == "path_loss" else ("rtt_ms",)
-        if kind in ("slow_sim", "throttle_bound"):
-            series = v.counts.series("stats" if kind == "slow_sim" else "throttles")
-            can_tell = bool(v.chosen[series.owner].any())
-        elif kind in ("path_loss", "path_delay", "slow_viewer", "delay"):
-            can_tell = not np.isnan([self._together[name] for name in figures]).any()
-        else:
-            can_tell = len(own) > 0
-        return count if count or can_tell else np.nan
+        """Missing if there is none, and the capture cannot rule one out for every user."""
+        count = len({finding.story for finding in self.view.findings if finding.kind == kind})
+        unsure = self._unjudged.intersection(_CAUSES.get(kind, [kind])) or not self.people.size
+        return np.nan if unsure and not count else count
 
     def _loads(self) -> dict[str, float]:
         """Means over the arrivals. One that was not seen to load has only a lower bound."""

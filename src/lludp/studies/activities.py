@@ -6,7 +6,7 @@ seat outranks the keys.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from lludp.metrics import entry
 from lludp.metrics.counts import UP
 from lludp.metrics.groups import Array, highest, latest, lowest, merge_spans, starts_of_runs
 from lludp.settings import SECOND_NS
-from lludp.studies.downloads import LONGEST_S, Download
+from lludp.studies.downloads import LONGEST_S, downloads
 from lludp.studies.sums import check_rows
 from lludp.tables.view import View
 
@@ -81,10 +81,9 @@ class Segments(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, v: View, downloads: Sequence[Download]) -> None:
+    def __init__(self, v: View) -> None:
         self._v = v
-        circuits = {number: index for index, number in enumerate(v.counts.numbers.tolist())}
-        self._downloads = [(circuits[d.circuit], d) for d in downloads if d.circuit in circuits]
+        self._downloads = list(downloads(v.whole)) if v.counts.timed else []
         names = v.counts.message_names
         self._agent_update = names.index("AgentUpdate") if "AgentUpdate" in names else -1
         self._events: dict[int, list[_Event]] = defaultdict(list)
@@ -149,13 +148,13 @@ class Timeline:
                 self._add(_Event(move.end_s, _What.ARRIVAL, move.circuit, "failed" not in kind))
             elif kind == "login":
                 self._add(_Event(move.start_s, _What.ENTERED, move.circuit))
-        for circuit, download in self._downloads:
+        for download in self._downloads:
             end_s = min(download.end_s, download.start_s + LONGEST_S)
             what = _What.DOWNLOAD if download.finished else _What.ENDLESS_DOWNLOAD
             activity = LOADING if download.after_login else TELEPORTING
             if end_s > download.start_s:
-                self._add(_Event(download.start_s, what, circuit, activity))
-                self._add(_Event(end_s, _What.LOADED, circuit))
+                self._add(_Event(download.start_s, what, download.circuit, activity))
+                self._add(_Event(end_s, _What.LOADED, download.circuit))
         rows = []
         for user, stays in groupby(self._stays(), lambda stay: stay[0]):
             changes = _changes(sorted(self._events[user], key=_moment) if v.counts.timed else [])
@@ -173,9 +172,10 @@ class Timeline:
         """For each endless download in the segments, its time that counts for other activities."""
         others = ~np.isin(segments.activity, (LOADING, TELEPORTING, UNKNOWN))
         spilt_s = []
-        for circuit, download in self._downloads:
+        for download in self._downloads:
             if not download.finished:
-                user, span = self._v.identity.user[circuit], (download.start_s, download.end_s)
+                user = self._v.identity.user[download.circuit]
+                span = download.start_s, download.end_s
                 own = slice(*np.searchsorted(segments.user, (user, user + 1)))
                 shared_s = segments.end_s[own].clip(*span) - segments.start_s[own].clip(*span)
                 if shared_s.any():

@@ -1,6 +1,5 @@
 """`lludp.study`"""
 
-from dataclasses import replace
 from typing import Unpack
 
 from lludp.api import Options, settings_from, worker_count
@@ -24,16 +23,12 @@ def study(
 
     These are the Task channel by kind of object, traffic by activity, the categories of Kumar et
     al., zero-coding, the object cache and the costliest objects. The arguments are those of
-    `analyze`. The capture is read three times, or four with a time window, so a stream is first
-    copied to a temporary file, and `progress` counts the bytes of all the readings.
+    `analyze`. The capture is read three times, so a stream is first copied to a temporary file,
+    and `progress` counts the bytes of all three.
     """
     settings, workers = settings_from(options), worker_count(threads, "threads")
     parts = find_parts(source)
-    windowed = settings.start is not None or settings.end is not None
-    *measuring, learning, counting = in_passes(progress, 3 + windowed)
+    measuring, learning, counting = in_passes(progress, 3)
     with rereadable(parts):
-        view = whole = View(measure(parts, settings, measuring[0], workers))
-        if windowed and view.chosen.any():
-            unbounded = replace(settings, start=None, end=None, interval=None)
-            whole = View(measure(parts, unbounded, measuring[1], workers))
-        return Study(Tallies(parts, view, whole, learning, counting))
+        view = View(measure(parts, settings, measuring, workers))
+        return Study(Tallies(parts, view, learning, counting))

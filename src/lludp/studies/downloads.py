@@ -15,7 +15,6 @@ LONGEST_S = 120
 
 class Download(NamedTuple):
     circuit: int
-    """By its number, which every reading of a capture shares."""
     after_login: bool
     start_s: float
     end_s: float
@@ -66,7 +65,7 @@ def downloads(m: Measurements) -> Iterator[Download]:
             if move.start_s <= load.start_s < min(end_s + entry.QUIET_S, left_s):
                 end_s, finished = max((end_s, finished), (load.end_s, load.finished))
         yield Download(
-            int(m.counts.numbers[move.circuit]),
+            move.circuit,
             entry.MOVES[move.kind] == "login",
             move.start_s,
             min(end_s, left_s),

@@ -11,7 +11,6 @@ from lludp.metrics.groups import Array, ratio, starts_of_runs, total
 from lludp.settings import SECOND_NS
 from lludp.studies.activities import Timeline
 from lludp.studies.connections import Connections
-from lludp.studies.downloads import downloads
 from lludp.studies.objects import AVATAR, LEARNED_FROM, OTHER, UNKNOWN, Objects
 from lludp.studies.sums import Sums
 from lludp.tables.view import View
@@ -23,20 +22,11 @@ LONGEST_GAP_MS = 1000
 
 class Tallies:
     def __init__(
-        self,
-        parts: list[Part],
-        v: View,
-        whole: View,
-        learning: Progress | None,
-        counting: Progress | None,
+        self, parts: list[Part], v: View, learning: Progress | None, counting: Progress | None
     ) -> None:
-        """`whole` is `v` without its time window."""
         self.v = v
         self.objects = Objects(v)
-        timeline, connections = (
-            Timeline(v, list(downloads(whole)) if v.counts.timed else []),
-            Connections(v),
-        )
+        timeline, connections = Timeline(v), Connections(v)
         if v.chosen.any():
             self._learn(parts, timeline, connections, learning)
         self.segments = timeline.segments()
