@@ -207,7 +207,7 @@ def test_a_slow_simulator_shows_on_its_leg_and_in_its_frame_rate():
 
 
 def test_throttle_and_tcp_fair_rate():
-    artists = drawn(sample("tour.viewer"), "plot_throttle", channel="Texture")
+    artists = drawn(sample("tour.viewer"), "plot_throttle", channel="texture")
     assert artists["throttle"].get_data().values == pytest.approx([204])
     assert np.median(artists["Texture payload"].get_data().values[4:20]) == pytest.approx(
         195, abs=9

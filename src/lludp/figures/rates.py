@@ -93,6 +93,8 @@ def stack(ax: Axes, line: Timeline, table: pd.DataFrame, by: str, colours: dict[
 
 
 def throttle(data: Data, ax: Axes | None, circuit: int | None, channel: str | None) -> Axes:
+    named = {name.casefold(): name for name in THROTTLED_CHANNELS}
+    channel = named.get(str(channel).casefold(), channel)
     if channel is not None and channel not in THROTTLED_CHANNELS:
         raise OptionError(f"the channel is one of {', '.join(THROTTLED_CHANNELS)}, not {channel!r}")
     circuit = _most_telling(data, channel) if circuit is None else circuit
