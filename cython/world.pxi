@@ -175,9 +175,10 @@ cdef int take_motion(Scene* s, const Reading* r, const RecordRow* row, Cursor at
             t.row.local_id = row.local_id
             file_under(s, BY_LOCAL_ID, 0, row.local_id, t)
     cdef Sighting* seen = sighting_of(s, r.viewer, t)
-    cdef bint known = t.row.described, was_tracked = is_tracked(s, t) and not (
-        describes and t.offered
-    )
+    cdef bint known = t.row.described
+    # An object's description is news after an offer, or after nothing but terse updates.
+    cdef bint awaited = t.offered or not (known or row.avatar or t.motions != NULL)
+    cdef bint was_tracked = is_tracked(s, t) and not (describes and awaited)
     cdef uint32_t parent_id = t.parent_id
     cdef bint uninformed = seen.described and seen.parent_id != t.parent_id
     cdef bint overtaken = r.number < seen.motion.number

@@ -200,6 +200,17 @@ def test_an_object_goes_with_its_last_viewer_or_its_local_id():
     assert [sorted(scene.at(t).z) for t in (2, 4, 6)] == [[1, 2], [2], [3]]
 
 
+def test_a_terse_update_brings_back_an_object_that_was_described():
+    s = viewer()
+    at(s, 1, described(1, (100, 50, 1)))
+    at(s, 2, bodies.kills(1))
+    at(s, 3, moved(1, (100, 50, 1)))
+    at(s, 3, moved(2, (1, 0, 2)))
+    at(s, 4, described(2, (1, 0, 2)))
+    scene = lludp.replay(world(s))
+    assert [scene.at(t).z.tolist() for t in (1.5, 2.5, 3.5, 4.5)] == [[1], [], [1], [1, 2]]
+
+
 def test_an_object_that_crosses_a_border_stays_in_the_new_region():
     here, there = viewer(), viewer(sim=("10.0.0.1", 9001))
     at(here, 1, described(1, (250, 9, 9), (3, 0, 0)))

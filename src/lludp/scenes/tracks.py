@@ -141,9 +141,12 @@ def _key(rows: pd.DataFrame) -> Array:
 
 
 def _still(updates: pd.DataFrame, moves_from: "pd.Series[float]", last_s: float) -> pd.DataFrame:
-    """Objects are where their descriptions put them, until the snapshots take over."""
-    rows = updates[(updates.kind != "avatar") & (updates.form != "terse")]
-    rows = rows.assign(key=_key(rows)).sort_values("key", kind="stable", ignore_index=True)
+    """Objects are where their updates put them, until the snapshots take over."""
+    rows = updates.assign(key=_key(updates))
+    rows = rows[(rows.kind != "avatar") & ~(rows.time_s >= rows.key.map(moves_from))]
+    # Until a description, a position may be an offset from a parent.
+    rows = rows[rows.form.isin(["full", "compressed", "cached"]).groupby(rows.key).cummax()]
+    rows = rows.sort_values("key", kind="stable", ignore_index=True)
     end_s = np.fmin(rows.groupby("key").time_s.shift(-1), rows.key.map(moves_from))
     rows = rows.assign(start_s=rows.time_s, end_s=np.fmin(end_s, last_s), coarse=False)
     rows[TARGET] = rows[POSITION]
