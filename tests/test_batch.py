@@ -154,10 +154,11 @@ def cluster(tmp_path):
 
     with ExitStack() as stack:
 
-        def start(*arguments):
+        def start(*arguments, **variables):
             command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"]
             command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+            more = {"cwd": tmp_path, "env": os.environ | variables, "stderr": subprocess.DEVNULL}
+            process = subprocess.Popen(command, **more)
             stack.callback(process.wait)
             stack.callback(process.kill)
             return process
@@ -165,7 +166,8 @@ def cluster(tmp_path):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         address = f"tcp://127.0.0.1:{port}"
-        start("scheduler", "--port", str(port))
+        # It may ask a dead worker for a result, and would by default keep trying for 30 s.
+        start("scheduler", "--port", str(port), DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="2s")
         processes = {
             name: start("worker", address, "--name", name, "--nthreads", "1", "--no-nanny")
             for name in "ab"
