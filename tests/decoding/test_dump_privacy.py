@@ -138,6 +138,7 @@ def test_the_command_lists_every_packet_of_a_pipe():
     assert len(packets) == lludp.analyze(TOUR).capture["lludp_packets"]
     fixed = "frame time_s circuit direction sequence message channel acks blocks"
     assert set(fixed.split()) <= set(packets[0])
+    assert {packet["schema"] for packet in packets} == {1}
     assert packets[0]["blocks"]["CircuitCode"][0]["SessionID"] is None
 
 

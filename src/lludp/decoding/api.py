@@ -18,6 +18,7 @@ from lludp.decoding.fields import Body, BodyReader
 from lludp.decoding.privacy import KnownSecrets, Mask
 from lludp.errors import OptionError
 from lludp.metrics.counts import DIRECTIONS
+from lludp.output import SCHEMA
 from lludp.output.files import TextFile, typed_files, write_text
 from lludp.protocol.loading import load_messages
 from lludp.protocol.model import CHANNELS, UNKNOWN_MESSAGE, Message
@@ -199,4 +200,4 @@ class _Decoding:
             packet["complete"] = body.complete and not (overlong or packet["cut"])
             packet["surplus_bytes"] = len(body.surplus)
             packet["surplus"] = body.surplus if show_surplus or not body.surplus else None
-            yield packet
+            yield {"schema": SCHEMA, **packet}
