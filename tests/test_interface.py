@@ -84,16 +84,23 @@ def text_about(table, text):
     """Its own section or row, and what the page says of all its tables."""
     own = re.findall(rf"^#+ .*`{table}`.*\n((?:(?!#).*\n)*)", text, re.MULTILINE)
     own += re.findall(rf"^\| `{table}` \|.*", text, re.MULTILINE)
-    return "".join(own + re.findall(r"^## Tables\n((?:(?!#).*\n)*)", text, re.MULTILINE)) * bool(
-        own
-    )
+    assert own, table
+    if ", figures" in "".join(own):
+        own += re.findall(r"^\*Figures\*(?:.+\n)+", text, re.MULTILINE)
+    return "".join(own + re.findall(r"^## Tables\n((?:(?!#).*\n)*)", text, re.MULTILINE))
 
 
-@pytest.mark.parametrize(
-    "kind", ["BatchReport", "Capacity", "Comparison", "RuleCheck", "Simulation", "World"]
-)
+def in_first_cells(text, first_heading):
+    names = [name for row in rows(text, first_heading) for name in quoted(row[0])]
+    return {name.replace("*", way) for name in names for way in ("down", "up")}
+
+
+WITH_TABLES = [kind for kind in RESULTS if hasattr(getattr(lludp, kind), "export")]
+
+
+@pytest.mark.parametrize("kind", sorted({*WITH_TABLES} - {"Report"}))
 def test_every_column_is_documented_with_its_table(kind):
-    """Those of a report are in test_docs.py, and those of a study in its own tests."""
+    """Those of a report are in test_docs.py."""
     result, text = result_of(kind), page(re.findall(r"\((\w+\.md)", CLASSES[kind][1])[0])
     for table in result.table_names:
         if kind == "BatchReport" and table in ("capture", *lludp.Report.table_names):
@@ -104,6 +111,27 @@ def test_every_column_is_documented_with_its_table(kind):
         named = {name.removeprefix("*_") for name in quoted(text_about(table, text))}
         columns = getattr(result, table)
         assert [c for c in columns if not {c, re.sub("^(down|up)_", "", c)} & named] == [], table
+    every = {column for table in result.table_names for column in getattr(result, table)}
+    assert in_first_cells(text, "Column") <= every
+
+
+@pytest.mark.parametrize("kind", WITH_TABLES)
+def test_every_measure_has_its_unit_in_its_name(kind):
+    result, units = result_of(kind), in_first_cells(page("tables.md"), "Word")
+    for table in result.table_names:
+        measures = getattr(result, table).select_dtypes("floating")
+        assert [name for name in measures if not units & {*name.split("_")}] == [], table
+
+
+def test_the_keys_and_columns_outside_tables_are_documented():
+    assert in_first_cells(page("replay.md"), "Column") == set(result_of("Scene").at(0))
+    assert in_first_cells(page("dump.md"), "Key") == set(next(lludp.messages(SMALL)))
+    lludp.watch(SAMPLES / "lossy.viewer.pcap", on_update=(updates := []).append)
+    assert in_first_cells(page("watch.md"), "Key") == set(updates[-1])
+    meanings = {quoted(key)[0]: quoted(meaning) for key, meaning in rows(page("watch.md"), "Key")}
+    for key in ("users", "channels"):
+        for name in updates[-1][key][0]:
+            assert {name, re.sub("^(down|up)_", "", name)} & {*meanings[key]}, name
 
 
 def commands_in(cell):

@@ -219,13 +219,6 @@ def test_events_come_while_the_pipe_is_open():
     assert (touch["avatar"], touch["frame"], process.returncode) == ("Bot03 Lab", 1650, 0)
 
 
-def test_every_column_is_documented():
-    text, check = (ROOT / "docs/rules.md").read_text(), lludp.check_rules(EXAMPLE, TOUR)
-    tables = text[text.index("## Tables") :]
-    columns = {column for name in check.table_names for column in getattr(check, name)}
-    assert [column for column in columns if f"`{column}`" not in tables] == []
-
-
 def test_only_a_violation_fails_the_command():
     broken = subprocess.run([*COMMAND, EXAMPLE, TOUR], capture_output=True, text=True)
     assert broken.returncode == 3 and 'touched "Door"' in broken.stdout

@@ -200,12 +200,9 @@ def test_a_capture_without_lludp_has_empty_tables_with_the_same_columns():
     assert "no LLUDP" in text.getvalue()
 
 
-def test_the_manual_names_every_table_column_and_label():
+def test_the_manual_names_every_label():
     study = studied("tour.viewer")
     named = set(re.findall(r"`([^`\n]+)`", (ROOT / "docs/study.md").read_text(encoding="utf-8")))
-    for name in study.table_names:
-        columns = {re.sub("^(down|up)_", "", column) for column in getattr(study, name)}
-        assert {name, *columns} <= named
     for labels in (study.task["kind"], study.activities["activity"], study.categories["category"]):
         assert set(labels.cat.categories) <= named
 
