@@ -38,9 +38,9 @@ from lludp.capture.parts import Part
 from lludp.capture.passes import plan_for
 from lludp.capture.reader import Reader
 from lludp.decoding.fields import BodyReader
+from lludp.decoding.lines import json_line, text_lines
 from lludp.errors import CaptureError, Error, FormatError, LimitError
 from lludp.limits import Limits
-from lludp.output.trace import json_line, text_lines
 from lludp.protocol.catalogue import built_in_messages
 from lludp.protocol.channel_map import parse_channel_map
 from lludp.protocol.compile import Compiled, compile_messages

@@ -13,7 +13,7 @@ from support import wire
 from support.paths import ROOT, SAMPLES
 
 import lludp
-from lludp.batch.result import unpack
+from lludp.batch.packed import unpack
 
 STORED = ROOT / "tests/stored"
 SCHEMA = json.loads((files("lludp") / "analyze.schema.json").read_text())

@@ -20,7 +20,7 @@ from support.paths import SAMPLES
 
 import lludp
 from lludp.live import interface
-from lludp.output.terminal_live import LiveScreen
+from lludp.live.terminal import LiveScreen
 
 LOSSY = SAMPLES / "lossy.sim.pcap"
 WATCH = [sys.executable, "-m", "lludp", "watch"]

@@ -13,7 +13,7 @@ from lludp.errors import CaptureError, Error, ExportError, FormatError, LimitErr
 if TYPE_CHECKING:
     from lludp.api import analyze, packets
     from lludp.batch.api import analyze_many
-    from lludp.batch.report import BatchReport
+    from lludp.batch.result import BatchReport
     from lludp.comparison.api import compare
     from lludp.comparison.result import Comparison
     from lludp.crowds.api import capacity
@@ -79,7 +79,7 @@ __all__ = [
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
-    "BatchReport": "batch.report",
+    "BatchReport": "batch.result",
     "Capacity": "crowds.result",
     "Comparison": "comparison.result",
     "Extract": "extraction.api",

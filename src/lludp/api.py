@@ -1,6 +1,5 @@
 """The calls that read a capture."""
 
-import numbers
 import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -17,7 +16,7 @@ from lludp.limits import Limits
 from lludp.moments import Moment, parse_moment
 from lludp.pseudonyms import Pseudonyms
 from lludp.report import Report
-from lludp.settings import Settings
+from lludp.settings import Settings, above_zero
 from lludp.tables.columns import data_frame
 from lludp.tables.packets import packets as packet_columns
 from lludp.tables.view import View
@@ -101,8 +100,7 @@ def packets(
     twice, so a stream is first copied to a temporary file. There is always one batch at least.
     `progress` follows the first reading.
     """
-    if not isinstance(batch_rows, numbers.Integral) or batch_rows < 1:
-        raise OptionError(f"batch_rows must be a whole number above 0, not {batch_rows!r}")
+    above_zero("batch_rows", batch_rows)
     settings, workers = settings_from(options), worker_count(threads, "threads")
     return _packet_batches(find_parts(source), settings, batch_rows, workers, progress)
 
@@ -182,6 +180,4 @@ def worker_count(asked: int | None, name: str) -> int:
     if asked is None:
         usable = getattr(os, "sched_getaffinity", None)
         return len(usable(0)) if usable else os.cpu_count() or 1
-    if not isinstance(asked, numbers.Integral) or asked < 1:
-        raise OptionError(f"{name} must be a whole number above 0, not {asked!r}")
-    return asked
+    return above_zero(name, asked)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from lludp.errors import OptionError
 
 SECOND_NS = 1_000_000_000
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FOREVER_NS = 2**62
 _DAY_NS = 86_400 * SECOND_NS
 _EARLY_NS = 3600 * SECOND_NS  # a time of day this long before the first frame is not the next day's
@@ -87,13 +87,17 @@ def window_ns(start: Parsed | None, end: Parsed | None, first_ns: int | None) ->
     return max(start_ns, 0), end_ns
 
 
+def by_the_clock(unix_ns: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=unix_ns // 1000)
+
+
 def _offset_ns(moment: Parsed, first_frame_ns: int, after_ns: int = -_EARLY_NS) -> int:
     """From the first frame. A time of day is the first such time after `after_ns`."""
     if isinstance(moment, time):
-        on_day_one = _offset_ns(datetime.combine(EPOCH.date(), moment), 0) - first_frame_ns
+        on_day_one = _offset_ns(datetime.combine(_EPOCH.date(), moment), 0) - first_frame_ns
         return after_ns + (on_day_one - after_ns) % _DAY_NS
     if isinstance(moment, datetime):
-        offset = (moment - EPOCH) // timedelta(microseconds=1) * 1000 - first_frame_ns
+        offset = (moment - _EPOCH) // timedelta(microseconds=1) * 1000 - first_frame_ns
     else:
         offset = round(min(moment, _FOREVER_NS) * SECOND_NS)
     return max(-_FOREVER_NS, min(offset, _FOREVER_NS))

@@ -11,7 +11,6 @@ from typing import Any
 from lludp.disguise import Disguise
 from lludp.errors import OptionError
 from lludp.limits import Limits
-from lludp.moments import EPOCH as EPOCH
 from lludp.moments import SECOND_NS as SECOND_NS
 from lludp.moments import Parsed, check_order, window_ns
 from lludp.protocol.loading import OPENSIM_2009
@@ -73,6 +72,10 @@ class Settings:
         return bool(self.start) or self.end is not None
 
     @property
+    def chooses_circuits(self) -> bool:
+        return bool(self.users or self.circuits or self.hosts)
+
+    @property
     def fine_interval_ns(self) -> int:
         """The interval if it cannot be made from one-second bins, and otherwise 0."""
         interval_ns = round((self.interval or 1) * SECOND_NS)
@@ -99,6 +102,12 @@ def number_within(name: str, value: Any, least: float, most: float, unit: str = 
     if not (isinstance(value, numbers.Real) and least <= float(value) <= most):
         raise OptionError(f"{name} must be from {least:,} to {most:,}{unit}, not {value!r}")
     return float(value)
+
+
+def above_zero(name: str, value: int) -> int:
+    if not isinstance(value, numbers.Integral) or value < 1:
+        raise OptionError(f"{name} must be a whole number above 0, not {value!r}")
+    return value
 
 
 def check_formula(formula: str) -> None:

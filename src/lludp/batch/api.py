@@ -11,13 +11,14 @@ from lludp._version import __version__
 from lludp.api import Options, settings_from, several, worker_count
 from lludp.batch import places
 from lludp.batch.merge import NEEDED
-from lludp.batch.report import BatchReport
-from lludp.batch.result import Result, unpack
+from lludp.batch.packed import Result, unpack
+from lludp.batch.result import BatchReport
 from lludp.batch.workers import Job, on_dask, on_pool
 from lludp.capture.parts import StrPath
 from lludp.capture.passes import storable
 from lludp.capture.reader import Progress
 from lludp.errors import CaptureError, OptionError
+from lludp.output import FORMATS
 from lludp.output.export import check_export
 from lludp.output.files import cannot_write, typed_files
 from lludp.protocol.loading import load_messages
@@ -142,7 +143,7 @@ def _sources(sources: StrPath | Iterable[StrPath], folder: str | None) -> list[s
 
 
 def _is_table(name: str) -> bool:
-    return name.endswith((".csv", ".json", ".parquet", ".xlsx"))
+    return name.endswith(tuple(f".{format}" for format in FORMATS))
 
 
 def _finished_file(folder: str, job: Job) -> str:

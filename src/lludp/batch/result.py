@@ -1,80 +1,70 @@
-"""One capture's tables as bytes: what a worker sends back, and what a rerun finds.
+"""The result of a batch."""
 
-The format is numpy's npz. Its entry `index` is JSON, with the version, the warnings and each
-column's kind; a column's numbers are in the entry `TABLE.COLUMN`. Nothing in it is pickled.
-"""
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import io
-import json
-import zipfile
-import zlib
-from typing import Any, NamedTuple
-
-import numpy as np
-
+from lludp.batch.merge import Totals, join
+from lludp.batch.packed import Result
+from lludp.capture.parts import StrPath
 from lludp.metrics.identity import objects
-from lludp.tables.columns import Column, Columns, Labels, Lists, Whole
+from lludp.output.table_set import TableSet
+from lludp.tables.columns import Columns, length
 
-VERSION = 1
-
-
-class Result(NamedTuple):
-    key: str
-    """Stands for the input file and for everything else that the tables depend on."""
-    warnings: list[str]
-    tables: dict[str, Columns]
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
 
 
-def pack(result: Result) -> bytes:
-    arrays: dict[str, Any] = {}
-    kinds: dict[str, dict[str, dict[str, Any]]] = {}
-    for table, columns in result.tables.items():
-        kinds[table] = {}
-        for name, column in columns.items():
-            kinds[table][name], numbers = _describe(column)
-            if numbers is not None:
-                arrays[f"{table}.{name}"] = numbers
-    index = {"version": VERSION, "key": result.key, "warnings": result.warnings, "tables": kinds}
-    file = io.BytesIO()
-    np.savez_compressed(file, index=np.frombuffer(json.dumps(index).encode(), np.uint8), **arrays)
-    return file.getvalue()
+class BatchReport(TableSet[Columns]):
+    """What `lludp.analyze_many` returns. docs/batch.md describes the tables and their columns."""
 
+    if TYPE_CHECKING:  # the caller chooses the tables
 
-def _describe(column: Column) -> tuple[dict[str, Any], Any]:
-    if isinstance(column, Labels):
-        return {"kind": "labels", "names": list(column.names)}, column.values
-    if isinstance(column, Whole):
-        return {"kind": "whole"}, column.values
-    if isinstance(column, Lists) or column.dtype.kind == "O":
-        kind = "lists" if isinstance(column, Lists) else "text"
-        return {"kind": kind, "values": column.tolist()}, None
-    return {"kind": "numbers"}, column
+        def __getattr__(self, name: str) -> pd.DataFrame: ...
 
+    def __init__(
+        self,
+        outcomes: Mapping[str, Result | str],
+        reused: int,
+        settings: dict[str, Any],
+        inputs: list[StrPath],
+    ) -> None:
+        results = {name: each for name, each in outcomes.items() if isinstance(each, Result)}
+        failed = {name: each for name, each in outcomes.items() if isinstance(each, str)}
+        self.reused = reused
+        """How many sources an earlier run had already finished."""
+        sources = list(outcomes)
+        joined = {
+            table: join(sources, {name: result.tables[table] for name, result in results.items()})
+            for table in next(iter(results.values())).tables
+        }
+        totals = Totals(joined)
+        tables: dict[str, Columns] = {
+            "totals": totals.totals(),
+            "user_totals": totals.user_totals(),
+            "channel_totals": totals.channel_totals(),
+            "message_totals": totals.message_totals(),
+            "unread": {"source": objects(list(failed)), "error": objects(list(failed.values()))},
+            **joined,
+        }
+        warnings = [
+            text if name in text else f"{name}: {text}"
+            for name, result in results.items()
+            for text in result.warnings
+        ]
+        warnings += totals.warnings()
+        warnings += (f"{name} was left out: {reason}" for name, reason in failed.items())
+        record = {"input": [{"file": name} for name in sources], "settings": settings}
+        super().__init__(tables, record, warnings, inputs)
 
-def unpack(data: bytes) -> Result | None:
-    """None if it is damaged or of another version: the capture is then analysed again."""
-    try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            index = json.loads(arrays["index"].tobytes())
-            if index["version"] != VERSION:
-                return None
-            tables = {
-                table: {n: _column(k, arrays.get(f"{table}.{n}")) for n, k in kinds.items()}
-                for table, kinds in index["tables"].items()
-            }
-        return Result(index["key"], index["warnings"], tables)
-    except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error):
-        return None
+    def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
+        """Print what `lludp batch` prints, with at most `rows` rows in each list."""
+        from rich.console import Console, Group
 
+        from lludp.batch.terminal import batch_parts
 
-def _column(described: dict[str, Any], numbers: Any) -> Column:
-    match described["kind"]:
-        case "labels":
-            return Labels(numbers, described["names"])
-        case "whole":
-            return Whole(numbers)
-        case "lists":
-            return Lists(objects(described["values"]))
-        case "text":
-            return objects(described["values"])
-    return numbers
+        (console or Console()).print(Group(*batch_parts(self._tables, self.reused, rows)))
+
+    def __repr__(self) -> str:
+        count, failed = len(self._record["input"]), length(self._tables["unread"])
+        return f"<lludp.BatchReport of {count:,} sources, {failed:,} of which failed>"

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection, wait
 from typing import NamedTuple, TypeAlias, cast
 
 from lludp.batch import places
-from lludp.batch.result import Result, pack
+from lludp.batch.packed import Result, pack
 from lludp.capture.parts import Part
 from lludp.capture.passes import measure
 from lludp.errors import CaptureError, Error, OptionError

@@ -19,7 +19,7 @@ Source: TypeAlias = StrPath | Iterable[StrPath] | IO[bytes] | io.BufferedIOBase 
 """A file, a folder, several of them, "-" for standard input, or an open binary file."""
 
 STANDARD_INPUT = "-"
-_HEAD_BYTES = 24
+HEAD_BYTES = 24
 _SPELL_MS = 100
 CAPTURE_MAGIC = tuple(
     bytes.fromhex(magic)[::order]
@@ -197,7 +197,7 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     head = b""
     for chunk in chunks:
         head += chunk
-        if len(head) >= _HEAD_BYTES:
+        if len(head) >= HEAD_BYTES:
             break
     return head, chain([head], chunks)
 
@@ -212,6 +212,6 @@ def _describe(head: bytes, name: str) -> str:
         return f"there is {compression} data"
     if name.lower().endswith(".etl"):
         return "convert a Windows trace with 'pktmon etl2pcap' or etl2pcapng"
-    if all(byte >= 32 or byte in b"\t\r\n" for byte in head[:_HEAD_BYTES]):
+    if all(byte >= 32 or byte in b"\t\r\n" for byte in head[:HEAD_BYTES]):
         return "there is text"
     return f"it starts with the bytes {head[:4].hex(' ')}"

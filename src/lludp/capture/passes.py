@@ -45,7 +45,7 @@ class Run:
     """The same circuits counted without the window, if there is one."""
 
 
-class Whole:
+class Unwindowed:
     """A second router and tracker with no window, since a fault shows only against all the rest.
 
     It gives up at the limit on time bins, which a window is the way to stay under.
@@ -152,7 +152,7 @@ def measure(
     """A caller that shows no `findings` is spared the counting of what is outside the window."""
     compiled = compile_messages(messages or load_messages(settings.template, settings.channel_map))
     stages = Pass(parts, settings, compiled, progress)
-    whole = Whole(settings, compiled) if findings and settings.has_window else None
+    whole = Unwindowed(settings, compiled) if findings and settings.has_window else None
     if threads > 1:
         _follow_on_a_thread(_steps(stages, whole))
     else:
@@ -163,13 +163,13 @@ def measure(
     return whole.beside(run) if whole else run
 
 
-def _steps(stages: Pass, whole: Whole | None) -> Iterator[Step]:
+def _steps(stages: Pass, whole: Unwindowed | None) -> Iterator[Step]:
     """Read and route the capture. Each step follows one round, and they must be taken in order."""
     for batch in chain(stages.reader, [None]):
         yield from steps_of(batch, stages, whole)
 
 
-def steps_of(batch: Batch | None, stages: Pass, whole: Whole | None) -> list[Step]:
+def steps_of(batch: Batch | None, stages: Pass, whole: Unwindowed | None) -> list[Step]:
     """No batch stands for the end of the capture."""
     rounds = [stages.router.finish()] if batch is None else stages.router.route(batch)
     found: list[Step] = [partial(stages.follow, each) for each in rounds]

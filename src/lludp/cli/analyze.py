@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import lludp
 from lludp.cli.options import (
+    AsJson,
     Captures,
     Format,
     Out,
@@ -13,7 +14,7 @@ from lludp.cli.options import (
     export_format,
     with_input_options,
 )
-from lludp.cli.results import AsJson, hand_over
+from lludp.cli.results import hand_over
 from lludp.cli.terminal import progress_bar
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lludp
-from lludp.cli.options import Format, Rows, export_format, with_input_options
-from lludp.cli.results import AsJson, hand_over
+from lludp.cli.options import AsJson, Format, Rows, export_format, with_input_options
+from lludp.cli.results import hand_over
 from lludp.cli.terminal import progress_bar
 
 if TYPE_CHECKING:

@@ -1,21 +1,21 @@
 """lludp capacity"""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 import lludp
 from lludp.cli.options import (
+    AsJson,
     Captures,
     Format,
     Out,
     Rows,
     Threads,
     export_format,
+    of_model,
     with_input_options,
 )
-from lludp.cli.results import AsJson, hand_over
+from lludp.cli.results import hand_over
 from lludp.cli.terminal import progress_bar
 from lludp.errors import OptionError
 
@@ -27,26 +27,22 @@ _RATE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kKmMgG])(?:(?i:bits?)|b)?(?:ps|/s)?
 _KBPS = {"k": 1, "m": 1e3, "g": 1e6}
 
 
-def _input(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="The model")
-
-
 @with_input_options("interval", "tcp_fair")
 def capacity(
     captures: Captures,
-    crowd: Annotated[int, _input("--crowd", "N", "How many users.")],
+    crowd: Annotated[int, of_model("--crowd", "N", "How many users.")],
     link_kbps: Annotated[
-        str, _input("--link", "RATE", "Each way: 20M, 20Mbit/s, or 20000 in kbit/s.")
+        str, of_model("--link", "RATE", "Each way: 20M, 20Mbit/s, or 20000 in kbit/s.")
     ],
     link_up_kbps: Annotated[
-        str | None, _input("--link-up", "RATE", "Away from the viewers, if that differs.")
+        str | None, of_model("--link-up", "RATE", "Away from the viewers, if that differs.")
     ] = None,
     arrival: Annotated[
         list[float] | None,
-        _input("--arrival", "SECONDS", "The spread of the logins; 0, 10 and 60 by default."),
+        of_model("--arrival", "SECONDS", "The spread of the logins; 0, 10 and 60 by default."),
     ] = None,
     all_tcp: Annotated[
-        bool, _input("--all-tcp", None, "Count TCP with every host, such as a content server.")
+        bool, of_model("--all-tcp", None, "Count TCP with every host, such as a content server.")
     ] = False,
     as_json: AsJson = False,
     out: Out = None,

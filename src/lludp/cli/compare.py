@@ -5,8 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import lludp
-from lludp.cli.options import Format, Out, Rows, Threads, export_format, with_input_options
-from lludp.cli.results import AsJson, FigureFile, draw, hand_over, whether_read_or_not
+from lludp.cli.options import (
+    AsJson,
+    FigureFile,
+    Format,
+    Out,
+    Rows,
+    Threads,
+    export_format,
+    with_input_options,
+)
+from lludp.cli.results import draw, hand_over, whether_read_or_not
 from lludp.cli.terminal import CHECK_FAILED, progress_bar, tell
 from lludp.errors import OptionError
 from lludp.output.figure_file import check_figure_file

@@ -7,15 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lludp
-from lludp.cli.options import Captures, Threads, with_input_options
+from lludp.cli.options import Captures, Threads, narrowing, with_input_options
 from lludp.cli.terminal import progress_bar, warn
 
 if TYPE_CHECKING:
     from lludp.api import Options
-
-
-def _only(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Narrowing")
 
 
 @with_input_options("interval", "tcp_fair", "thresholds", "anonymize", "key")
@@ -24,10 +20,14 @@ def dump(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a line of JSON for each packet.")
     ] = False,
-    messages: Annotated[list[str] | None, _only("--message", "NAME", "Only this message.")] = None,
-    channels: Annotated[list[str] | None, _only("--channel", "NAME", "Only this channel.")] = None,
+    messages: Annotated[
+        list[str] | None, narrowing("--message", "NAME", "Only this message.")
+    ] = None,
+    channels: Annotated[
+        list[str] | None, narrowing("--channel", "NAME", "Only this channel.")
+    ] = None,
     direction: Annotated[
-        str | None, _only("--direction", "down|up", "Only to the viewer, or only from it.")
+        str | None, narrowing("--direction", "down|up", "Only to the viewer, or only from it.")
     ] = None,
     show_credentials: Annotated[
         bool,

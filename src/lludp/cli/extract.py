@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lludp
-from lludp.cli.options import Captures, Threads, with_input_options
+from lludp.cli.options import Captures, Threads, narrowing, with_input_options
 from lludp.cli.terminal import progress_bar, tell, warn
 from lludp.wording import counted
 
@@ -27,12 +27,7 @@ def extract(
     ],
     findings: Annotated[
         list[str] | None,
-        typer.Option(
-            "--finding",
-            metavar="N|KIND",
-            help="Only the circuits and the time of this finding.",
-            rich_help_panel="Narrowing",
-        ),
+        narrowing("--finding", "N|KIND", "Only the circuits and the time of this finding."),
     ] = None,
     threads: Threads = None,
     *,

@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, Literal, TypeVar
 
 import typer
@@ -27,6 +27,10 @@ Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="No result
 Every = Annotated[
     float, typer.Option("--every", metavar="SECONDS", help="Between regular snapshots.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+FigureFile = Annotated[
+    str | None, typer.Option("--figure", metavar="FILE", help="Draw a .png, .svg or .pdf file.")
+]
 Out = Annotated[
     str | None,
     typer.Option("-o", "--out", metavar="DIR", help="Write every table into this folder."),
@@ -40,12 +44,17 @@ Rows = Annotated[
 ]
 
 
+def _in_panel(panel: str, flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
+
+
 def _option(kind: Any, flag: str, metavar: str | None, panel: str, text: str) -> Any:
-    return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
+    return Annotated[kind, _in_panel(panel, flag, metavar, text)]
 
 
 KEY_VARIABLE = "LLUDP_KEY"
 _READ, _NARROW, _MEASURE, _SHARE = "Reading", "Narrowing", "Measuring", "Sharing"
+narrowing, of_model = partial(_in_panel, _NARROW), partial(_in_panel, "The model")
 _TEXT, _TEXTS, _NUMBERS = str | None, list[str] | None, list[int] | None
 _SHARED = {
     "ports": _option(

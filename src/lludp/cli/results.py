@@ -4,19 +4,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from lludp.cli.terminal import standard_output, tell, warn
 
 if TYPE_CHECKING:
     from lludp import BatchReport, Capacity, Comparison, Report, RuleCheck, Simulation, Study, World
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-FigureFile = Annotated[
-    str | None, typer.Option("--figure", metavar="FILE", help="Draw a .png, .svg or .pdf file.")
-]
 
 
 def draw(result: "Comparison | Simulation | World", figure: str | None) -> None:

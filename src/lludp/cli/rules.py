@@ -8,6 +8,7 @@ import typer
 
 import lludp
 from lludp.cli.options import (
+    AsJson,
     Captures,
     Format,
     Out,
@@ -16,7 +17,7 @@ from lludp.cli.options import (
     export_format,
     with_input_options,
 )
-from lludp.cli.results import AsJson, hand_over, whether_read_or_not
+from lludp.cli.results import hand_over, whether_read_or_not
 from lludp.cli.terminal import CHECK_FAILED, progress_bar, tell, warn
 from lludp.errors import OptionError
 

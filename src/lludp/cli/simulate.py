@@ -1,21 +1,27 @@
 """lludp simulate"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import lludp
-from lludp.cli.options import Format, Out, Threads, export_format, share, with_input_options
-from lludp.cli.results import AsJson, FigureFile, draw, hand_over
+from lludp.cli.options import (
+    AsJson,
+    FigureFile,
+    Format,
+    Out,
+    Threads,
+    export_format,
+    of_model,
+    share,
+    with_input_options,
+)
+from lludp.cli.results import draw, hand_over
 from lludp.cli.terminal import progress_bar
 from lludp.output.figure_file import check_figure_file
 
 if TYPE_CHECKING:
     from lludp.api import Options
-
-
-def _input(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="The model")
 
 
 @with_input_options()
@@ -27,23 +33,23 @@ def simulate(
         ),
     ] = None,
     loss: Annotated[
-        list[str] | None, _input("--loss", "SHARE", "0.03 or 3%. Repeat it for steps.")
+        list[str] | None, of_model("--loss", "SHARE", "0.03 or 3%. Repeat it for steps.")
     ] = None,
     rtt_ms: Annotated[
-        list[float] | None, _input("--rtt", "MS", "The round trip. Repeat it for steps.")
+        list[float] | None, of_model("--rtt", "MS", "The round trip. Repeat it for steps.")
     ] = None,
-    size_bytes: Annotated[float | None, _input("--size", "BYTES", "Of every packet.")] = None,
-    duration: Annotated[float | None, _input("--duration", "SECONDS", "Of the run.")] = None,
+    size_bytes: Annotated[float | None, of_model("--size", "BYTES", "Of every packet.")] = None,
+    duration: Annotated[float | None, of_model("--duration", "SECONDS", "Of the run.")] = None,
     bandwidth_kibps: Annotated[
-        float | None, _input("--bandwidth", "KIBPS", "The viewer's setting, in 1,024 bit/s.")
+        float | None, of_model("--bandwidth", "KIBPS", "The viewer's setting, in 1,024 bit/s.")
     ] = None,
     viewer_version: Annotated[
-        str | None, _input("--viewer-version", "NAME", "2008 or current.")
+        str | None, of_model("--viewer-version", "NAME", "2008 or current.")
     ] = None,
     repaired: Annotated[
-        str | None, _input("--repaired", "SHARE", "Losses that a resend hides from the viewer.")
+        str | None, of_model("--repaired", "SHARE", "Losses that a resend hides from the viewer.")
     ] = None,
-    seed: Annotated[int, _input("--seed", "N", "The same seed gives the same result.")] = 0,
+    seed: Annotated[int, of_model("--seed", "N", "The same seed gives the same result.")] = 0,
     as_json: AsJson = False,
     out: Out = None,
     format: Format = None,

@@ -44,7 +44,7 @@ def watch(
     options: "Options",
 ) -> None:
     """Watch users, channels, loss, RTT and findings live. Ctrl-C prints the final report."""
-    from lludp.output.terminal_live import LiveScreen
+    from lludp.live.terminal import LiveScreen
 
     file_format, console = export_format(out, format), standard_output()
     with LiveScreen(console, rows) as screen:

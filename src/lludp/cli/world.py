@@ -6,8 +6,10 @@ import typer
 
 import lludp
 from lludp.cli.options import (
+    AsJson,
     Captures,
     Every,
+    FigureFile,
     Format,
     Out,
     Rows,
@@ -15,7 +17,7 @@ from lludp.cli.options import (
     export_format,
     with_input_options,
 )
-from lludp.cli.results import AsJson, FigureFile, draw, hand_over
+from lludp.cli.results import draw, hand_over
 from lludp.cli.terminal import progress_bar
 from lludp.output.figure_file import check_figure_file
 

@@ -3,14 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
-from tempfile import TemporaryDirectory
+from pathlib import PurePath
 from typing import Unpack
 
 from lludp.api import Options, check_reusable, settings_from, worker_count
+from lludp.capture.contents import rereadable
 from lludp.capture.parts import STANDARD_INPUT, Part, Source, find_parts
 from lludp.capture.passes import list_packets, measure, storable
-from lludp.capture.reader import CHUNK_BYTES, Progress
+from lludp.capture.reader import Progress
 from lludp.comparison import sides
 from lludp.comparison.checks import Amounts, checks_table, parse_checks
 from lludp.comparison.matching import Tap
@@ -74,10 +74,7 @@ def compare(
     pairing = can_pair and pair is not False
 
     taps: list[Tap] = []
-    with TemporaryDirectory(prefix="lludp-") as folder:
-        if pairing:
-            for part in (*files[0], *files[1]):
-                part.spool(Path(folder), CHUNK_BYTES)
+    with rereadable([*files[0], *files[1]] if pairing else []):
         views = [
             each
             if isinstance(each, View)

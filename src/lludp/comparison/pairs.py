@@ -15,6 +15,7 @@ from lludp.comparison.matching import Join, Match, Stream, Tap, join, matches
 from lludp.metrics.counts import DIRECTIONS, DOWN, UP
 from lludp.metrics.groups import Array, ratio
 from lludp.metrics.identity import objects
+from lludp.moments import SECOND_NS
 from lludp.tables.columns import Columns, Labels, Whole
 from lludp.tables.view import channel_column
 from lludp.wording import counted
@@ -176,7 +177,7 @@ def pair_tables(taps: Sequence[Tap], labels: list[str], ways: list[Way]) -> dict
         message[own] = objects(tap.view.counts.message_names)[rows["message"][own]]
     lost_packets: Columns = {
         "capture": Labels(sender, labels),
-        "time_s": rows["time"] / 1e9,
+        "time_s": rows["time"] / SECOND_NS,
         "circuit": np.repeat(circuit, lengths),
         "direction": Labels(np.repeat(direction, lengths), DIRECTIONS),
         "sequence": rows["sequence"],

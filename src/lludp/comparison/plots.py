@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from lludp.errors import OptionError
 from lludp.figures import style
-from lludp.metrics.counts import DIRECTIONS
+from lludp.metrics.counts import DIRECTIONS, check_direction
 from lludp.metrics.groups import Array
 from lludp.output.widgets import loss_text
 from lludp.tables.columns import Columns, pick, records, values_of
@@ -28,8 +28,7 @@ _MOST_NUMBERED_BARS = 24
 def channels(tables: Mapping[str, Columns], ax: Axes | None, metric: str, direction: str) -> Axes:
     if metric not in _METRICS:
         raise OptionError(f"the metric is one of {', '.join(_METRICS)}, not {metric!r}")
-    if direction not in DIRECTIONS:
-        raise OptionError(f"the direction is down or up, not {direction!r}")
+    check_direction(direction)
     title, unit = _METRICS[metric]
     ax = style.axes(ax, f"{title} by channel, {direction}stream", "Channel", unit)
     labels, table = tables["captures"]["capture"].tolist(), tables["channels"]

@@ -46,7 +46,7 @@ class Comparison(TableSet[Columns]):
         """Print what `lludp compare` prints, with at most `rows` rows in each list."""
         from rich.console import Console, Group
 
-        from lludp.output.terminal_compare import comparison_parts
+        from lludp.comparison.terminal import comparison_parts
 
         console = console or Console()
         console.print(Group(*comparison_parts(self._tables, rows, console.width)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lludp._engine import Fate, Scope
+from lludp._engine import Scope
 from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS, DOWN, KBIT_PER_BYTE, mean_kbps
 from lludp.metrics.entry import QUIET_S
@@ -19,7 +19,7 @@ from lludp.studies.downloads import arrivals, load_times
 from lludp.tables.columns import Columns, Labels, Whole, values_of
 from lludp.tables.users import all_together, users
 from lludp.tables.view import View
-from lludp.tables.warnings import UNREAD
+from lludp.tables.warnings import has_unread_frames
 
 PEAK_S = 5
 _WHOLE = ("packets", "bytes", "stories")
@@ -64,13 +64,12 @@ class Side:
             return "is damaged or incomplete"
         if v.run.skipped:
             return "has a file that could not be read"
-        if any(v.counts.totals["fates"][fate] for fate in (*UNREAD, Fate.UNSUPPORTED_LINK)):
+        if has_unread_frames(v):
             return "has frames that could not be read"
         if not len(self.people.circuits):
             return "has no LLUDP traffic"
-        # A snap length changes no count, and what it hides is missing from the tables.
-        problems = (f.evidence for f in v.findings if f.kind == "capture_problem")
-        problem = next((text for text in problems if "snap length" not in text), None)
+        problems = (f for f in v.findings if f.kind == "capture_problem" and not f.counts_hold)
+        problem = next((finding.evidence for finding in problems), None)
         return problem and f"is flawed ({problem})"
 
     @cached_property

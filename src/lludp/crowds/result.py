@@ -53,7 +53,7 @@ class Capacity(TableSet[Columns]):
         """Print what `lludp capacity` prints, with at most `rows` visits."""
         from rich.console import Console, Group
 
-        from lludp.output.terminal_capacity import capacity_parts
+        from lludp.crowds.terminal import capacity_parts
 
         parts = capacity_parts(self.summary, self.model, self._tables, rows)
         (console or Console()).print(Group(*parts))

@@ -64,13 +64,13 @@ class Trace:
 
     def write_json(self, file: TextFile) -> None:
         """Write the remaining packets to a path or an open file, as `lludp dump --json` does."""
-        from lludp.output.trace import json_line
+        from lludp.decoding.lines import json_line
 
         write_text(file, map(json_line, self), self._inputs)
 
     def write_text(self, file: TextFile) -> None:
         """Write the remaining packets to a path or an open file, as `lludp dump` does."""
-        from lludp.output.trace import text_lines
+        from lludp.decoding.lines import text_lines
 
         write_text(file, (text_lines(each, self._several_files) for each in self), self._inputs)
 

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, TypeAlias, cast
 
 from lludp._engine import is_own_copy
 from lludp.capture.compression import BrokenStreamError
 from lludp.capture.parts import Part, StrPath
 from lludp.errors import CaptureError, ExportError, OptionError
-from lludp.output.files import cannot_write, check_file
+from lludp.output.files import aside, cannot_write, check_file
 
 Output: TypeAlias = StrPath | IO[bytes] | io.BufferedIOBase
 """A file, "-" for standard output, or an open binary file."""
@@ -85,9 +84,8 @@ def _whole(path: Path, private: bool) -> Iterator[IO[bytes]]:
             yield file
         return
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".lludp-", dir=path.parent) as stage:
-        staged = Path(stage, path.name)
+    with aside(path.parent) as stage:
+        staged = stage / path.name
         staged.touch(0o600 if private else 0o666)
         with staged.open("wb") as file:
             yield file

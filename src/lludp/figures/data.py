@@ -11,7 +11,6 @@ import pandas as pd
 
 from lludp.errors import OptionError
 from lludp.figures.style import literal
-from lludp.metrics.counts import DIRECTIONS
 from lludp.tables import BUILDERS
 from lludp.tables.capture import Capture
 from lludp.tables.columns import data_frame
@@ -111,8 +110,3 @@ class Data:
             place = first.sim if pd.isna(first.region) else first.region
             who += f", circuit {first.circuit} ({literal(place)})"
         return f"{title}: {who}"
-
-
-def check_direction(direction: str) -> None:
-    if direction not in DIRECTIONS:
-        raise OptionError(f"the direction is down or up, not {direction!r}")

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from lludp.figures import style
 from lludp.figures.canvas import drawing, from_zero, plain_numbers
-from lludp.figures.data import NO_TIMES, Data, NothingToDraw, check_direction
-from lludp.metrics.counts import KBIT_PER_BYTE
+from lludp.figures.data import NO_TIMES, Data, NothingToDraw
+from lludp.metrics.counts import KBIT_PER_BYTE, check_direction
 from lludp.metrics.groups import Array, latest, merge_spans, take
 
 _BARS = 60

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from lludp.errors import OptionError
 from lludp.figures import style
 from lludp.figures.canvas import drawing, from_zero, note
-from lludp.figures.data import Data, NothingToDraw, check_direction
+from lludp.figures.data import Data, NothingToDraw
 from lludp.figures.timeline import TIME, Timeline
 from lludp.findings import KINDS
+from lludp.metrics.counts import check_direction
 from lludp.metrics.groups import Array
 from lludp.protocol.model import THROTTLED_CHANNELS
 from lludp.tables.series import SHORTEST_FAIR_BIN_S

@@ -10,10 +10,11 @@ from matplotlib.collections import PolyCollection
 from lludp.errors import OptionError
 from lludp.figures import style
 from lludp.figures.canvas import drawing, from_zero, note, plain_numbers
-from lludp.figures.data import Data, NothingToDraw, check_direction
+from lludp.figures.data import Data, NothingToDraw
 from lludp.figures.distributions import BELOW, draw_binned_ecdf, draw_ecdf
 from lludp.figures.rates import RATE, stack
 from lludp.figures.timeline import TIME, Timeline
+from lludp.metrics.counts import check_direction
 from lludp.metrics.groups import Array
 from lludp.wording import duration
 

@@ -79,6 +79,7 @@ def capture_findings(m: Measurements) -> Iterator[Finding]:
             evidence=f"the snap length cut {decoded['cut_frames']:,} frames short and took acks "
             "with it, so loss after the capture point cannot be told",
             advice="Capture whole packets (tcpdump -s 0).",
+            counts_hold=True,
         )
     if not counts.timed:
         yield problem(

@@ -15,6 +15,7 @@ KINDS = (
     "capture_problem",
 )
 """The gravest first."""
+MILD = ("throttle_bound", "capture_problem")
 MOST_FRAMES = 5
 
 
@@ -39,6 +40,8 @@ class Finding:
     weight: float = 0
     """Orders the findings of one kind."""
     story: int = 0
+    counts_hold: bool = False
+    """For a problem of the capture: it makes some figures missing, and none wrong."""
 
     @property
     def summary(self) -> str:
@@ -46,3 +49,8 @@ class Finding:
 
     def overlaps(self, other: "Finding") -> bool:
         return self.start_s <= other.end_s and other.start_s <= self.end_s
+
+
+def gravest(kinds: str | None) -> int:
+    """The place in `KINDS` of the first of a user's findings. Having none comes last."""
+    return KINDS.index(kinds.split(",")[0]) if kinds else len(KINDS)

@@ -10,7 +10,7 @@ from typing import IO, Unpack, cast
 from lludp._engine import Batch, Results
 from lludp.api import Options, settings_from
 from lludp.capture.parts import Part, Source, find_parts
-from lludp.capture.passes import Pass, Run, Whole, steps_of
+from lludp.capture.passes import Pass, Run, Unwindowed, steps_of
 from lludp.errors import LimitError, OptionError
 from lludp.live.feed import Feed, chunks_of
 from lludp.live.interface import Interface
@@ -97,7 +97,7 @@ class _Watcher:
         self._history_ns = round(history_s * SECOND_NS)
         self._updates = Updates()
         self._stages: Pass | None = None
-        self._whole = Whole(settings, self._compiled) if settings.has_window else None
+        self._whole = Unwindowed(settings, self._compiled) if settings.has_window else None
         self._due = 0.0
         self._shown_ns = self._kept_from_ns = 0
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from lludp._engine import Direction, Scope
 from lludp.capture.passes import Run
+from lludp.errors import OptionError
 from lludp.metrics.groups import Array, highest, lowest, ratio
 from lludp.protocol.model import UNKNOWN_MESSAGE
 from lludp.settings import SECOND_NS
@@ -127,3 +128,8 @@ class Counts:
 
 def mean_kbps(size_bytes: Array, duration_s: Array | float) -> Array:
     return ratio(size_bytes * KBIT_PER_BYTE, np.where(duration_s >= SHORTEST_RATE_S, duration_s, 0))
+
+
+def check_direction(direction: str) -> None:
+    if direction not in DIRECTIONS:
+        raise OptionError(f"the direction is down or up, not {direction!r}")

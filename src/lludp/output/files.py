@@ -8,11 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
 
 from lludp.capture.compression import compression_of
-from lludp.capture.parts import CAPTURE_MAGIC, StrPath
+from lludp.capture.parts import CAPTURE_MAGIC, HEAD_BYTES, StrPath
 from lludp.errors import ExportError, OptionError
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
-_HEAD_BYTES = 24
 
 TextFile: TypeAlias = StrPath | IO[str]
 """A path, or a file that is open for writing text."""
@@ -34,7 +33,7 @@ def check_file(file: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         if not path.is_file():
             raise ExportError(f"{path}: this is a folder or a device, and a file is to go there")
         with path.open("rb") as existing:
-            head = existing.read(_HEAD_BYTES)
+            head = existing.read(HEAD_BYTES)
         if head.startswith(CAPTURE_MAGIC) or compression_of(head):
             raise OptionError(f"{path}: this is a capture or an archive; choose another name")
         if any(Path(each).exists() and path.samefile(each) for each in inputs):
@@ -55,16 +54,23 @@ def check_folder(folder: StrPath) -> None:
 
 
 @contextmanager
+def aside(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside this one, from which a file can be moved in at one stroke."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".lludp-", dir=folder) as stage:
+        yield Path(stage)
+
+
+@contextmanager
 def staged(folder: Path, inputs: Sequence[StrPath], voucher: str | None = None) -> Iterator[Path]:
     """A folder to write in. Its files are all moved into `folder` at the end, or none is.
 
     A `voucher` is a file that describes the others, so it is absent while they change.
     """
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".lludp-", dir=folder) as stage:
-            yield Path(stage)
-            files = sorted(Path(stage).iterdir(), key=lambda file: file.name == voucher)
+        with aside(folder) as stage:
+            yield stage
+            files = sorted(stage.iterdir(), key=lambda file: file.name == voucher)
             for file in files:
                 check_file(folder / file.name, inputs)
             if voucher:

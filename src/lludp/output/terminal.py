@@ -10,10 +10,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from lludp.findings import KINDS
+from lludp.findings.model import MILD, gravest
 from lludp.metrics.counts import DIRECTIONS, mean_kbps
 from lludp.metrics.groups import Array
 from lludp.output import Tables
-from lludp.output.verdict import story_summary, without_findings
+from lludp.output.verdict import STORIES_OF_A_KIND, story_summary, without_findings
 from lludp.output.widgets import facts, fair_text, heading, loss_text, rtt_text, shown, table
 from lludp.tables.capture import Capture
 from lludp.tables.columns import Columns, length, pick, records, values_of
@@ -29,9 +30,7 @@ from lludp.wording import (
 )
 
 LEGEND = Text(f"\n{MISSING} could not be measured; ~ is an estimate; < and > are bounds.", "dim")
-_STORIES_OF_A_KIND = 3
 _WIDE = 100
-_MILD = {"throttle_bound": "yellow", "capture_problem": "yellow"}
 _POINTS = {
     "between": "between viewer and simulator",
     "viewer": "at the viewer",
@@ -83,7 +82,7 @@ def title_lines(capture: Capture, circuits: Columns) -> Iterator[Text]:
 def findings_part(findings: Columns, name_files: bool, rows: int) -> Iterator[RenderableType]:
     yield heading("Findings")
     story, kind = values_of(findings["story"]), values_of(findings["kind"])
-    most = max(_STORIES_OF_A_KIND, rows // _STORIES_OF_A_KIND)
+    most = max(STORIES_OF_A_KIND, rows // STORIES_OF_A_KIND)
     for code in sorted(set(kind.tolist())):
         stories = list(dict.fromkeys(story[kind == code].tolist()))
         for each in stories[:most]:
@@ -103,7 +102,7 @@ def story_lines(rows: list[dict[str, Any]], name_files: bool) -> Iterator[Render
     elif circuits:
         of_users = f" of {len(users):,} users" if len(users) > 1 else ""
         where.append(f"{len(circuits):,} circuits{of_users}, worst circuit {worst['circuit']}")
-    colour = _MILD.get(worst["kind"], "red")
+    colour = "yellow" if worst["kind"] in MILD else "red"
     yield Text.assemble(
         f"{worst['story']:>2}. ", (worst["kind"], f"bold {colour}"), "  " + ", ".join(where)
     )
@@ -115,11 +114,13 @@ def story_lines(rows: list[dict[str, Any]], name_files: bool) -> Iterator[Render
 
 
 def worst_off_first(users: Columns) -> Array:
-    gravest = [
-        KINDS.index(k.split(",")[0]) if k else len(KINDS) for k in users["findings"].tolist()
-    ]
     loss, rtt_ms = (np.nan_to_num(values_of(users[name])) for name in ("down_loss", "rtt_ms"))
-    return np.lexsort((-rtt_ms, -loss, np.array(gravest)))
+    return np.lexsort((-rtt_ms, -loss, np.array([*map(gravest, users["findings"].tolist())])))
+
+
+def most_bytes_first(circuits: Columns) -> Array:
+    size_bytes = values_of(circuits["down_bytes"]) + values_of(circuits["up_bytes"])
+    return np.argsort(-size_bytes, kind="stable")
 
 
 def users_note(rows: int, count: int) -> str:
@@ -231,8 +232,7 @@ def channels_part(channels: Columns) -> Iterator[RenderableType]:
 
 def _circuits(circuits: Columns, rows: int, wide: bool) -> Iterator[RenderableType]:
     """Without room for both, the viewer's endpoint is shown only for lack of a name."""
-    size_bytes = values_of(circuits["down_bytes"]) + values_of(circuits["up_bytes"])
-    order = np.argsort(-size_bytes, kind="stable")[:rows]
+    order = most_bytes_first(circuits)[:rows]
     yield heading("Circuits", shown(rows, length(circuits), "the most bytes first"))
     yield table(
         (

@@ -8,6 +8,8 @@ from lludp.tables.capture import Capture
 from lludp.tables.columns import Columns, length
 from lludp.wording import counted, listed
 
+STORIES_OF_A_KIND = 3
+"""So many are told at least."""
 _OF_THE_PATH = {
     "down_loss": "downstream loss",
     "up_loss": "upstream loss",

@@ -127,7 +127,7 @@ def events(
     settings = settings_from(options)
     book = Rulebook() if rules is None else _rulebook(rules, needs_rules=False)
     parts = find_parts(source)
-    if _is_narrowed(settings) and not all(part.can_reread for part in parts):
+    if settings.chooses_circuits and not all(part.can_reread for part in parts):
         raise OptionError(
             "users, circuits and hosts cannot be chosen in a stream of events; "
             "filter the events, or give a filter to the tool that captures"
@@ -141,10 +141,6 @@ def _rulebook(rules: object, *, needs_rules: bool) -> Rulebook:
     return read_rulebook(rules, needs_rules=needs_rules)
 
 
-def _is_narrowed(settings: Settings) -> bool:
-    return bool(settings.users or settings.circuits or settings.hosts)
-
-
 def _is_anonymous(follower: Follower) -> bool:
     """The warning that says so leaves nothing to add."""
     return bool(follower.reader.decoder.totals["blanked_frames"])
@@ -152,7 +148,7 @@ def _is_anonymous(follower: Follower) -> bool:
 
 def _hindsight(parts: list[Part], v: View, progress: Progress | None) -> Known:
     known, settings = Known(), replace(v.run.settings, end=None)
-    if _is_narrowed(settings):
+    if settings.chooses_circuits:
         known.chosen = set(v.counts.circuits["first_frame"][v.chosen].tolist())
         others = v.counts.circuits["agent"][~v.chosen]
         known.left_out = {int.from_bytes(agent.tobytes()) for agent in others}

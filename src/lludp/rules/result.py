@@ -66,7 +66,7 @@ class RuleCheck(TableSet[Columns]):
         """Print what `lludp rules` prints, with at most `rows` rows in each list."""
         from rich.console import Console, Group
 
-        from lludp.output.terminal_rules import check_parts
+        from lludp.rules.terminal import check_parts
 
         (console or Console()).print(Group(*check_parts(self._summary, self._tables, rows)))
 

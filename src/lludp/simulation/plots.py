@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lludp.figures import style
-from lludp.output.terminal_simulate import NAMES, NO_PATH
+from lludp.simulation.terminal import NAMES, NO_PATH
 from lludp.tables.columns import Columns, length, values_of
 
 _MOST_POINTS = 300

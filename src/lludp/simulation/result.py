@@ -60,7 +60,7 @@ class Simulation(TableSet[Columns]):
         """Print what `lludp simulate` prints."""
         from rich.console import Console, Group
 
-        from lludp.output.terminal_simulate import simulation_parts
+        from lludp.simulation.terminal import simulation_parts
 
         (console or Console()).print(Group(*simulation_parts(self.model, self._tables)))
 

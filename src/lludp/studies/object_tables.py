@@ -136,8 +136,7 @@ def objects(t: Tallies) -> Columns:
     circuit = distinct(identity.sim.endpoint)[0][sim[last]]
     uuids = [None if each is None else uuid_text(each.to_bytes(16)) for each in ids]
     names = [None if each is None else t.objects.names.get(each) for each in ids]
-    settings = t.v.run.settings
-    if settings.users or settings.circuits or settings.hosts:
+    if t.v.run.settings.chooses_circuits:
         # What is narrowed to some people gets sent to them, and must not say who else was there.
         chosen = set(t.v.true_identity.agent[t.v.chosen])
         for place in np.flatnonzero(kind[last] == AVATAR).tolist():

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from lludp._engine import Fate
 from lludp.metrics.counts import DOWN, UP, mean_kbps
 from lludp.metrics.fairness import jain_index
 from lludp.metrics.identity import objects
-from lludp.settings import EPOCH
+from lludp.moments import by_the_clock
 from lludp.tables.columns import Columns, Labels, Whole, values_of
 from lludp.tables.users import all_together, concurrency
 from lludp.tables.view import View
@@ -153,5 +152,4 @@ def _known(value: float) -> float | None:
 def _iso_time(unix_ns: int | None) -> str | None:
     if unix_ns is None:
         return None
-    moment = EPOCH + timedelta(microseconds=unix_ns // 1000)
-    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return by_the_clock(unix_ns).isoformat(timespec="microseconds").replace("+00:00", "Z")

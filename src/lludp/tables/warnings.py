@@ -8,13 +8,13 @@ import numpy as np
 from lludp._engine import Fate
 from lludp.capture.link_types import link_type_name
 from lludp.metrics.identity import ends_of
-from lludp.settings import EPOCH
+from lludp.moments import by_the_clock
 from lludp.tables.hints import hints
 from lludp.tables.view import View
 from lludp.wording import counted
 
 _BUSIEST_FLOWS = 3
-UNREAD = {
+_UNREAD = {
     Fate.ENCRYPTED_WIFI: (
         "Encrypted Wi-Fi cannot be read ({}). Capture on the computer itself and not in monitor "
         "mode, or decrypt the file first (airdecap-ng)."
@@ -64,7 +64,7 @@ def warnings(v: View) -> Iterator[str]:
         name = link_type_name(decoded["unsupported_link_type"])
         yield f"The link type of {counted(count, 'frame')} is not supported: {name}."
     yield from (
-        text.format(counted(fates[fate], "frame")) for fate, text in UNREAD.items() if fates[fate]
+        text.format(counted(fates[fate], "frame")) for fate, text in _UNREAD.items() if fates[fate]
     )
     totals = v.counts.totals | decoded
     yield from (
@@ -89,10 +89,14 @@ def warnings(v: View) -> Iterator[str]:
         yield f"No circuit{where} matches {' and '.join(v.matches)}{together}."
 
 
-def _by_the_clock(v: View) -> str:
+def has_unread_frames(v: View) -> bool:
+    return any(v.counts.totals["fates"][fate] for fate in (*_UNREAD, Fate.UNSUPPORTED_LINK))
+
+
+def _clock_times(v: View) -> str:
     if v.run.start_ns is None or not v.counts.timed:
         return ""
-    first = EPOCH + timedelta(microseconds=v.run.start_ns // 1000)
+    first = by_the_clock(v.run.start_ns)
     last = first + timedelta(seconds=v.counts.last_s)
     return f", which is {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ} (UTC)"
 
@@ -104,11 +108,11 @@ def _why_nothing(v: View) -> str:
     if v.counts.size or fates[Fate.OUTSIDE_WINDOW] == decoded["frames"]:
         return (
             "No LLUDP packet is in the span of time that was asked for; "
-            f"the capture runs from 0 to {v.counts.last_s:,.1f} s{_by_the_clock(v)}."
+            f"the capture runs from 0 to {v.counts.last_s:,.1f} s{_clock_times(v)}."
         )
     flows = v.run.results.other_udp_rows()
     if not len(flows):
-        if v.run.problems or any(fates[fate] for fate in (*UNREAD, Fate.UNSUPPORTED_LINK)):
+        if v.run.problems or has_unread_frames(v):
             return "No LLUDP was found: the frames that could be read hold no UDP."
         return "No LLUDP was found: the capture holds no UDP. Check its filter and its interface."
     flows = flows[np.argsort(-flows["bytes"].astype(np.int64), kind="stable")[:_BUSIEST_FLOWS]]

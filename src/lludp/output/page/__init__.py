@@ -3,7 +3,6 @@
 Python chooses the words and figures, and templates/ holds all the markup. Every value is escaped.
 """
 
-import numbers
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lludp._version import __version__
-from lludp.errors import OptionError
 from lludp.output import Tables
 from lludp.output.page import grids
 from lludp.output.page.stories import Stories
@@ -37,11 +35,6 @@ def _templates() -> Environment:
 
 def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(version=__version__, **values)
-
-
-def check_rows(rows: int) -> None:
-    if not isinstance(rows, numbers.Integral) or rows < 1:
-        raise OptionError(f"rows must be a whole number above 0, not {rows!r}")
 
 
 def opening(capture: Capture, tables: Tables, rows: int) -> dict[str, Any]:

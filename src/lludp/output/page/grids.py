@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from lludp.metrics.counts import DOWN
 from lludp.output import Tables
-from lludp.output.terminal import channel_sum, users_note, worst_off_first
+from lludp.output.terminal import channel_sum, most_bytes_first, users_note, worst_off_first
 from lludp.output.terminal_study import study_listings
 from lludp.output.widgets import fair_text, loss_text, rtt_text, shown
 from lludp.tables.columns import Columns, length, pick, records, values_of
@@ -118,8 +116,7 @@ def circuits(columns: Columns, most: int) -> Grid:
         *_LOSSES,
         Field("TCP-fair kbit/s", fair_text),
     ]
-    size_bytes = values_of(columns["down_bytes"]) + values_of(columns["up_bytes"])
-    ordered = pick(columns, np.argsort(-size_bytes, kind="stable"))
+    ordered = pick(columns, most_bytes_first(columns))
     return grid("circuits", "Circuits", ordered, fields, most, "the most bytes first")
 
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lludp.findings import KINDS
+from lludp.findings.model import MILD
 from lludp.output import Tables
 from lludp.output.page.grids import user_names
-from lludp.output.verdict import story_summary, without_findings
+from lludp.output.verdict import STORIES_OF_A_KIND, story_summary, without_findings
 from lludp.tables.capture import Capture
 from lludp.tables.columns import pick, records, values_of
 from lludp.wording import CLOCK_FROM_S, clock, counted
@@ -27,8 +28,6 @@ HEADLINES = {
     "throttle_bound": "The viewer's bandwidth setting held content back",
     "capture_problem": "The capture itself has a problem",
 }
-_MILD = ("throttle_bound", "capture_problem")
-_STORIES_OF_A_KIND = 3
 _ROWS_FOR_A_STORY = 15
 _MOST_NAMES = 6
 
@@ -62,7 +61,7 @@ class Stories:
         self._names = user_names(people)
         findings = tables("findings")
         story, kind = values_of(findings["story"]), values_of(findings["kind"])
-        most = max(_STORIES_OF_A_KIND, rows // _ROWS_FOR_A_STORY)
+        most = max(STORIES_OF_A_KIND, rows // _ROWS_FOR_A_STORY)
         self.kinds: list[Kind] = []
         for code in np.unique(kind).tolist():
             name, own = KINDS[code], kind == code
@@ -77,7 +76,7 @@ class Stories:
                 if who := self._who(users[own & (story > numbers[most - 1])]):
                     more += f", for {who}"
             told = [self._story(records(pick(findings, story == n))) for n in numbers[:most]]
-            self.kinds.append(Kind(name, HEADLINES[name], name in _MILD, extent, told, more))
+            self.kinds.append(Kind(name, HEADLINES[name], name in MILD, extent, told, more))
         self.all_clear = without_findings(capture, people)
 
     def first_of_each_kind(self) -> list[Story]:

@@ -9,8 +9,9 @@ from lludp.figures import gallery, style
 from lludp.figures.canvas import EMPTY
 from lludp.figures.data import Data
 from lludp.output import Tables
-from lludp.output.page import check_rows, grids, opening, render
+from lludp.output.page import grids, opening, render
 from lludp.output.terminal import summary_lines
+from lludp.settings import above_zero
 
 _MOST_EVIDENCE = 5
 _FOR_SEVERAL_USERS = ("users", "concurrency")
@@ -33,7 +34,7 @@ def page_html(
     study: "Tables | None" = None,
 ) -> str:
     """With the tables of a `study`, `data` must have them too."""
-    check_rows(rows)
+    above_zero("rows", rows)
     capture = data.capture
     first = opening(capture, tables, rows)
     evidence = {

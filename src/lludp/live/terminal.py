@@ -8,7 +8,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from lludp.findings import KINDS
+from lludp.findings.model import gravest
 from lludp.output.terminal import story_lines
 from lludp.output.widgets import heading, share_text, shown, table
 from lludp.wording import counted, duration, number, whole
@@ -86,8 +86,7 @@ class LiveScreen:
 
 
 def _how_well(user: Mapping[str, Any]) -> tuple[float, ...]:
-    gravest = KINDS.index(user["findings"].split(",")[0]) if user["findings"] else len(KINDS)
-    return gravest, -(user["down_loss"] or 0), -(user["rtt_ms"] or 0)
+    return gravest(user["findings"]), -(user["down_loss"] or 0), -(user["rtt_ms"] or 0)
 
 
 def _status(update: Mapping[str, Any]) -> Text:
