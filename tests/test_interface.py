@@ -25,6 +25,7 @@ RESULTS = {
     "World": lambda: lludp.world(SMALL),
     "RuleCheck": lambda: lludp.check_rules(ROOT / "examples/tour.rules.toml", SMALL),
     "Trace": lambda: lludp.messages(SMALL),
+    "Events": lambda: lludp.events(SMALL),
     "Scene": lambda: lludp.replay(SMALL),
     "Extract": lambda: lludp.extract(SMALL, io.BytesIO()),
 }

@@ -88,6 +88,26 @@ def test_the_figures_of_the_moment(watched):
     assert task["down_kbps"] == pytest.approx(rates[rates.channel == "Task"].kbps.sum() / 10)
 
 
+@pytest.mark.parametrize("name", ["tour.sim", "tour.viewer", "lossy.sim", "lossy.viewer"])
+def test_the_loss_of_the_first_minute_has_the_bounds_of_a_report(watched, name):
+    frames = read_pcap((SAMPLES / f"{name}.pcap").read_bytes())
+    data = pcap(list(frames)[: lludp.analyze(SAMPLES / f"{name}.pcap").capture.frames // 3])
+    report, updates = watched(data, len(data))
+    assert report.capture.duration_s < 60
+    (now,), (whole,) = updates[-1]["users"], report.users.to_dict("records")
+    for figure in ("down_loss", "down_loss_low", "down_loss_high"):
+        assert now[figure] == pytest.approx(whole[figure], abs=0.002)
+
+
+def test_a_loss_that_few_acks_vouch_for_is_shown_as_its_bound(watched):
+    update = next(u for u in watched(LOSSY.read_bytes())[1] if u["time_s"] > 30)
+    update["users"][0] |= {"up_loss": 0, "up_loss_low": 0, "up_loss_high": 0.046}
+    console = Console(file=io.StringIO(), force_terminal=True, width=80, height=24)
+    with LiveScreen(console, 10) as screen:
+        screen.show(update)
+    assert "<4.6%" in console.file.getvalue()
+
+
 def test_only_the_history_is_kept(watched):
     data = visits(12)
     whole = lludp.analyze(io.BytesIO(data))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lludp.live.api import watch
     from lludp.metrics.fairness import tcp_fair_kbps
     from lludp.report import Report
-    from lludp.rules.api import check_rules, events
+    from lludp.rules.api import Events, check_rules, events
     from lludp.rules.result import RuleCheck
     from lludp.scenes.api import replay
     from lludp.scenes.links import Link
@@ -43,6 +43,7 @@ __all__ = [
     "CaptureError",
     "Comparison",
     "Error",
+    "Events",
     "ExportError",
     "Extract",
     "FormatError",
@@ -82,6 +83,7 @@ _HOMES = {
     "BatchReport": "batch.result",
     "Capacity": "crowds.result",
     "Comparison": "comparison.result",
+    "Events": "rules.api",
     "Extract": "extraction.api",
     "Limits": "limits",
     "Link": "scenes.links",

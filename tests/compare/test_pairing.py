@@ -86,7 +86,7 @@ def test_a_blocked_direction_is_lost_as_far_as_the_capture_could_see():
     down, up = lludp.compare(*files).pairs.itertuples()
     truth = json.loads(recording("blocked.truth.json").read_text())["circuits"][0]
     assert (down.loss, up.loss) == (1, 0)
-    assert down.lost + down.unjudged == truth["first_transmissions"]["down"]["lost"]
+    assert down.lost + down.undecided == truth["first_transmissions"]["down"]["lost"]
     assert up.sent == truth["first_transmissions"]["up"]["sent"]
 
 
@@ -134,7 +134,7 @@ def test_captures_that_start_and_stop_apart(seed, spans):
         expected = truly_lost(outcome, direction)
         assert {n for n, time_s in expected.items() if 5.5 < time_s < 19} <= lost(result, direction)
         assert lost(result, direction) <= set(expected)
-    assert result.pairs.unjudged.sum() > 0
+    assert result.pairs.undecided.sum() > 0
 
 
 @pytest.mark.parametrize("modulus", [2**24, 2**32])

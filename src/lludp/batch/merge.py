@@ -11,10 +11,10 @@ import numpy as np
 from lludp.metrics.counts import DIRECTIONS, mean_kbps
 from lludp.metrics.groups import Array, covered, distinct, highest, merge_spans, total
 from lludp.metrics.identity import objects
+from lludp.metrics.loss import pooled_loss
 from lludp.protocol.model import CHANNELS
 from lludp.tables.breakdown import channel_total_columns, message_total_columns
 from lludp.tables.columns import Column, Columns, Labels, length, values_of
-from lludp.tables.users import pooled_loss
 
 NEEDED = ("users", "circuits", "channels", "messages")
 """The tables of each capture that the totals are made from."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _KINDS = {".html": "page", ".htm": "page", ".gif": "gif", ".gltf": "gltf", ".glb": "gltf"}
 
 
-@with_input_options()
+@with_input_options("tcp_fair")
 def replay(
     sources: Annotated[
         list[str],

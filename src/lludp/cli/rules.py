@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lludp.api import Options
 
 
-@with_input_options()
+@with_input_options("interval", "tcp_fair")
 def rules(
     file: Annotated[str, typer.Argument(metavar="RULES", help="A TOML file of zones and rules.")],
     captures: Captures,
@@ -45,7 +45,7 @@ def rules(
     if events:
         if out is not None or format:
             raise OptionError("--events prints lines, and so takes no --out or --format")
-        with closing(lludp.events(captures, rules=file, **options)) as stream:
+        with closing(lludp.events(captures, rules=file, threads=threads, **options)) as stream:
             for event in stream:
                 print(json.dumps(event), flush=True)
         warn(stream.warnings)
@@ -56,6 +56,6 @@ def rules(
     with whether_read_or_not():
         hand_over(result, as_json, out, file_format, rows=rows)
     if as_json or out is not None:
-        tell(result._summary)
+        tell(result.summary)
     if result.passed is False:
         raise typer.Exit(CHECK_FAILED)

@@ -63,7 +63,7 @@ def watch(
     try:
         if as_json:
             report.write_json(text := io.StringIO())
-            _print_line({"type": "report", **json.loads(text.getvalue())})
+            print('{"type": "report",', text.getvalue()[1:].replace("\n", ""))
         else:
             report.show(rows=rows, console=console)
         sys.stdout.flush()

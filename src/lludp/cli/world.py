@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lludp.api import Options
 
 
-@with_input_options()
+@with_input_options("interval", "tcp_fair")
 def world(
     captures: Captures,
     every: Every = 0.5,

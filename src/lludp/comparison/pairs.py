@@ -36,7 +36,7 @@ class Way:
     direction: int
     sent: float
     lost: Rows
-    unjudged: int
+    undecided: int
     missed: int
     match: Match
 
@@ -100,7 +100,7 @@ def _ways(taps: Sequence[Tap], group: list[Match]) -> Iterator[Way]:
             direction=way,
             sent=int(judged.sum()) or np.nan,
             lost=sent[way].rows[judged & ~arrived],
-            unjudged=int((~judged).sum()),
+            undecided=int((~judged).sum()),
             missed=missed,
             match=group[0],
         )
@@ -161,7 +161,7 @@ def pair_tables(taps: Sequence[Tap], labels: list[str], ways: list[Way]) -> dict
         "sent": Whole(sent),
         "lost": Whole(lost),
         "loss": ratio(lost, sent),
-        "unjudged": each(w.unjudged for w in ways),
+        "undecided": each(w.undecided for w in ways),
         "missed": each(w.missed for w in ways),
         "rtt_ms": each((abs(w.match.lag_s) * 1000 for w in ways), float),
         "clock_offset_s": each((w.match.offset_s for w in ways), float) * (1 - 2 * side),

@@ -144,8 +144,8 @@ def _pairs(ways: list[_Row], letters: Mapping[str, str], rows: int) -> Iterator[
         lines.append(["", "All", "", *_counts(ways[::2]), *_counts(ways[1::2])])
     titles = ("#", "User", "Region", "Down\nlost/sent", "Down\nloss", "Up\nlost/sent", "Up\nloss")
     yield table(titles, lines, texts=(1, 2))
-    if unjudged := sum(way["unjudged"] for way in ways):
-        text = f"Left out: {counted(unjudged, 'packet')} that the receiving capture could not see."
+    if undecided := sum(way["undecided"] for way in ways):
+        text = f"Left out: {counted(undecided, 'packet')} that the receiving capture could not see."
         yield Text(text, "dim")
     offset_s = next((w["clock_offset_s"] for w in ways if w["clock_offset_s"] is not None), 0)
     if abs(offset_s) >= 1:

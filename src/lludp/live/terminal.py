@@ -10,7 +10,7 @@ from rich.text import Text
 
 from lludp.findings.model import gravest
 from lludp.output.terminal import story_lines
-from lludp.output.widgets import heading, share_text, shown, table
+from lludp.output.widgets import heading, loss_text, shown, table
 from lludp.wording import counted, duration, number, whole
 
 _LOG_EVERY_S = 10
@@ -67,8 +67,8 @@ class LiveScreen:
                     user["name"] or user["user"],
                     user["regions"] or "",
                     whole(user["rtt_ms"]),
-                    share_text(user["down_loss"], user["down_estimated"]),
-                    share_text(user["up_loss"], user["up_estimated"]),
+                    loss_text(user, "down"),
+                    loss_text(user, "up"),
                     number(user["down_kbps"]),
                     (user["findings"] or "").split(",")[0],
                 )

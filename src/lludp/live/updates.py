@@ -6,7 +6,8 @@ import numpy as np
 
 from lludp._engine import Scope
 from lludp.metrics.counts import DIRECTIONS, DOWN, UP, mean_kbps
-from lludp.metrics.groups import Array, mean, ratio, total
+from lludp.metrics.groups import Array, mean, total
+from lludp.metrics.loss import pooled_loss
 from lludp.metrics.people import People
 from lludp.output import SCHEMA
 from lludp.protocol.model import CHANNELS
@@ -105,19 +106,17 @@ def _users(v: View, people: People, kbps: Array) -> Columns:
     }
     rows, stream = v.loss.gaps.series(np.arange(2 * counts.size))
     recent = rows["second"] >= counts.last_s - LOSS_S
-    sent, gaps, judged, lost_after = (
-        total(stream[recent], rows[name][recent], 2 * counts.size)
+    sent, *rest = (
+        total(stream[recent], rows[name][recent], 2 * counts.size).reshape(-1, 2)
         for name in ("sent", "lost_before", "judged", "lost_after")
     )
-    judged = np.where(judged >= v.thresholds.ack_sample, judged, 0)
-    loss = v.loss.in_part(np.arange(len(sent)), sent, gaps, judged, lost_after).reshape(-1, 2)
-    sent = np.where(np.isnan(loss), 0, sent.reshape(-1, 2))
+    losses = v.loss.lately(sent, *rest)
     for direction, prefix in enumerate(DIRECTIONS):
-        known = people.sum(sent[:, direction])
-        columns[f"{prefix}_kbps"] = people.sum(kbps[:, direction])
-        columns[f"{prefix}_loss"] = ratio(
-            people.sum(np.nan_to_num(loss * sent)[:, direction]), known
-        )
-        columns[f"{prefix}_sent"] = known
-        columns[f"{prefix}_estimated"] = people.sum((sent * v.loss.estimated)[:, direction]) > 0
+        own = (each[people.circuits, direction] for each in (sent, *losses))
+        figures = {
+            "kbps": people.sum(kbps[:, direction]),
+            **pooled_loss(people.user, size, *own),
+            "sent": people.sum(np.where(np.isnan(losses[0]), 0, sent)[:, direction]),
+        }
+        columns |= {f"{prefix}_{name}": values for name, values in figures.items()}
     return pick(columns, people.sum(alive) > 0)

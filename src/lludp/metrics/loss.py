@@ -34,43 +34,55 @@ class Loss:
         self.counted = rtt.near & (~near_both | (nearer & ~self.estimated))
         """Whether the gaps alone are the loss."""
         self.estimated &= ~self.counted
-        known = (self.counted | self.estimated) & (self.sent > 0)
 
         self.miss_rate = gaps.miss_rate
         self.lost_before = np.rint(gaps.lost).astype(np.int64)
-        passed = self.sent - self.lost_before
+        self.before = ratio(self.lost_before, self.sent)
+        self.after, self.loss, self.low, self.high = self._end_to_end(
+            self.sent, self.lost_before, self.judged, self.lost_after
+        )
+
+    def lately(self, sent: Array, gaps: Array, judged: Array, lost_after: Array) -> list[Array]:
+        """The loss and its bounds in a part of every stream, from sums of its loss series."""
+        judged = np.where(judged >= self._counts.thresholds.ack_sample, judged, 0)
+        return self._end_to_end(sent, gaps * self.real_gaps, judged, lost_after)[1:]
+
+    def _end_to_end(
+        self, sent: Array, lost_before: Array, judged: Array, lost_after: Array
+    ) -> list[Array]:
+        """The share lost after the capture point, then the whole loss and its bounds."""
+        known, passed = (self.counted | self.estimated) & (sent > 0), sent - lost_before
         share, fewest, most = (
             np.where(known, np.where(self.counted, 0, value), np.nan)
-            for value in self._lost_after(passed)
+            for value in self._lost_after(passed, judged, lost_after)
         )
-        self.before = ratio(self.lost_before, self.sent)
-        self.after = share
-        lost = self.lost_before + share * passed
-        self.loss = ratio(lost, self.sent)
+        lost = lost_before + share * passed
         # The two parts err independently. The truth is a whole number of packets.
-        below = np.hypot(self.lost_before - gaps.low, share * passed - fewest)
-        above = np.hypot(gaps.high - self.lost_before, most - share * passed)
-        self.low = ratio(np.clip(np.rint(lost - below), 0, lost), self.sent)
-        self.high = ratio(np.clip(np.rint(lost + above), lost, self.sent), self.sent)
-        self.high = np.where(
-            self.estimated & (self.high == self.low), self.high + ratio(1, self.sent), self.high
-        ).clip(max=1)
+        part = np.sqrt(ratio(sent, self.sent))
+        below = np.hypot(part * (self.lost_before - self.gaps.low), share * passed - fewest)
+        above = np.hypot(part * (self.gaps.high - self.lost_before), most - share * passed)
+        low = ratio(np.clip(np.rint(lost - below), 0, lost), sent)
+        high = ratio(np.clip(np.rint(lost + above), lost, sent), sent)
+        high = np.where(self.estimated & (high == low), high + ratio(1, sent), high).clip(max=1)
+        return [share, ratio(lost, sent), low, high]
 
-    def _lost_after(self, passed: Array) -> tuple[Array, Array, Array]:
+    def _lost_after(
+        self, passed: Array, judged: Array, lost_after: Array
+    ) -> tuple[Array, Array, Array]:
         """The share lost after the capture point, and the fewest and the most packets.
 
         It is Wilson's interval, narrowed for the part that was sampled and widened for bursts.
         """
-        share = ratio(self.lost_after, self.judged)
+        share = ratio(lost_after, judged)
         bursts = self._counts.series("bursts")
         bursts = bursts.where(bursts.rows["place"] == Place.AFTER_CAPTURE)
         squares = total(bursts.owner, bursts.rows["length"] ** 2.0, 2 * self._counts.size)
         clustering = np.fmax(ratio(squares.reshape(-1, 2), self.lost_after), 1)
-        unknown = np.maximum(passed - self.judged, 0)
-        weight = Z_95**2 * clustering * ratio(unknown, self.judged * passed)
+        unknown = np.maximum(passed - judged, 0)
+        weight = Z_95**2 * clustering * ratio(unknown, judged * passed)
         centre = (share + weight / 2) / (1 + weight)
         half = np.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
-        fewest = np.fmax((centre - half) * passed, self.lost_after)
+        fewest = np.fmax((centre - half) * passed, lost_after)
         # What may have been lost in a break stands for the unreliable packets beside it too.
         field = self._counts.stream_total
         most = (centre + half + ratio(field("doubtful"), field("sent_reliable"))) * passed
@@ -141,3 +153,17 @@ class Loss:
     def real_gaps(self) -> Array:
         """The share of each stream's gaps that are losses and not misses of the capture."""
         return np.nan_to_num(ratio(self.lost_before, self.gaps.count), nan=1)
+
+
+def pooled_loss(
+    group: Array, count: int, sent: Array, loss: Array, low: Array, high: Array
+) -> dict[str, Array]:
+    """Of each group's circuits on which it is known, taking their errors as independent."""
+    sent = np.where(np.isnan(loss), 0, sent)
+    all_sent = total(group, sent, count)
+    share = ratio(total(group, np.nan_to_num(loss) * sent, count), all_sent)
+    below, above = (
+        ratio(np.sqrt(total(group, np.nan_to_num((bound - loss) * sent) ** 2, count)), all_sent)
+        for bound in (low, high)
+    )
+    return {"loss": share, "loss_low": np.maximum(share - below, 0), "loss_high": share + above}

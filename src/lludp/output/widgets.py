@@ -47,12 +47,7 @@ def loss_text(row: Mapping[str, Any], direction: str) -> str:
     share, low, high = (row[f"{direction}_loss{part}"] for part in ("", "_low", "_high"))
     if low != high and (share < _ROUNDS_TO_ZERO or share < Thresholds.loss <= high):
         return f"<{percent(math.ceil(round(1000 * high, 6)) / 1000)}"
-    return share_text(share, low != high)
-
-
-def share_text(share: float | None, estimated: bool) -> str:
-    text = percent(share)
-    return text if not estimated else "~0%" if text.startswith("<") else f"~{text}"
+    return ("~" if low != high else "") + percent(share)
 
 
 def rtt_text(circuit: Mapping[str, Any]) -> str:

@@ -65,14 +65,19 @@ def check_rules(
 
 
 class Events(Iterator[dict[str, Any]]):
-    """What `lludp.events` returns."""
+    """What `lludp.events` returns: an iterator with a dict for each event. See docs/rules.md."""
 
     def __init__(
-        self, parts: list[Part], settings: Settings, book: Rulebook, progress: Progress | None
+        self,
+        parts: list[Part],
+        settings: Settings,
+        book: Rulebook,
+        threads: int,
+        progress: Progress | None,
     ) -> None:
         self.warnings: list[str] = []
         """What is missing from the events. It is filled when they end."""
-        self._lines = self._read(parts, settings, book, progress)
+        self._lines = self._read(parts, settings, book, threads, progress)
 
     def __iter__(self) -> Self:
         return self
@@ -81,15 +86,21 @@ class Events(Iterator[dict[str, Any]]):
         return next(self._lines)
 
     def close(self) -> None:
+        """Stop early, and free the files at once."""
         self._lines.close()
 
     def _read(
-        self, parts: list[Part], settings: Settings, book: Rulebook, progress: Progress | None
+        self,
+        parts: list[Part],
+        settings: Settings,
+        book: Rulebook,
+        threads: int,
+        progress: Progress | None,
     ) -> Generator[dict[str, Any], None, None]:
         known, view = Known(), None
         if all(part.can_reread for part in parts):
             measuring, learning, progress = in_passes(progress, 3)
-            view = View(measure(parts, settings, measuring, worker_count(None, "threads")))
+            view = View(measure(parts, settings, measuring, threads))
             known = _hindsight(parts, view, learning)
         follower = Follower(parts, settings, book.zones, known, progress, keep=False)
         naming = Naming(follower)
@@ -111,6 +122,7 @@ def events(
     source: Source,
     *,
     rules: StrPath | None = None,
+    threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Events:
@@ -124,7 +136,7 @@ def events(
 
     The other arguments are those of `check_rules`.
     """
-    settings = settings_from(options)
+    settings, workers = settings_from(options), worker_count(threads, "threads")
     book = Rulebook() if rules is None else _rulebook(rules, needs_rules=False)
     parts = find_parts(source)
     if settings.chooses_circuits and not all(part.can_reread for part in parts):
@@ -132,7 +144,7 @@ def events(
             "users, circuits and hosts cannot be chosen in a stream of events; "
             "filter the events, or give a filter to the tool that captures"
         )
-    return Events(parts, settings, book, progress)
+    return Events(parts, settings, book, workers, progress)
 
 
 def _rulebook(rules: object, *, needs_rules: bool) -> Rulebook:

@@ -50,7 +50,8 @@ class RuleCheck(TableSet[Columns]):
         super().__init__(tables, record, warnings, [*report._typed_files, file])
 
     @property
-    def _summary(self) -> str:
+    def summary(self) -> str:
+        """The answer, in a few sentences."""
         (sure, unknown), rules = self._totals, length(self._tables["rules"])
         unchecked = int(np.isnan(values_of(self._tables["violations"]["time_s"])).sum())
         if unchecked == rules:
@@ -68,7 +69,7 @@ class RuleCheck(TableSet[Columns]):
 
         from lludp.rules.terminal import check_parts
 
-        (console or Console()).print(Group(*check_parts(self._summary, self._tables, rows)))
+        (console or Console()).print(Group(*check_parts(self.summary, self._tables, rows)))
 
     def __repr__(self) -> str:
         sure, unknown = self._totals

@@ -81,7 +81,7 @@ def simulated(s: Scenario, formula: str, seed: int) -> dict[str, Columns]:
         "tcp_fair_kbps": np.tile(fair_kbps, count),
         "throttle_kbps": throttle.ravel(),
         "sent_kbps": kbps.ravel(),
-        "packets": sent.ravel(),
+        "sent": sent.ravel(),
         "lost": lost.ravel(),
     }
     return {"algorithms": summary, "rates": rates, "aggression": aggression(s, formula)}

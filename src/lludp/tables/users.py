@@ -16,11 +16,11 @@ from lludp.metrics.groups import (
     lowest,
     mean,
     quantiles,
-    ratio,
     starts_of_runs,
     total,
 )
 from lludp.metrics.identity import ends_of, objects
+from lludp.metrics.loss import pooled_loss
 from lludp.metrics.measurements import Measurements
 from lludp.metrics.people import People
 from lludp.metrics.traffic import seconds_between, timed_kbps
@@ -128,20 +128,6 @@ def _unjudged(v: View, people: People) -> Array:
     settled |= {kind: able | having(v.findings, kind) for kind, able in judged(v, people).items()}
     rows = zip(*(flags.tolist() for flags in settled.values()), strict=True)
     return objects([", ".join(compress(settled, map(not_, row))) or None for row in rows])
-
-
-def pooled_loss(
-    group: Array, count: int, sent: Array, loss: Array, low: Array, high: Array
-) -> dict[str, Array]:
-    """Of each group's circuits on which it is known, taking their errors as independent."""
-    sent = np.where(np.isnan(loss), 0, sent)
-    all_sent = total(group, sent, count)
-    share = ratio(total(group, np.nan_to_num(loss) * sent, count), all_sent)
-    below, above = (
-        ratio(np.sqrt(total(group, np.nan_to_num((bound - loss) * sent) ** 2, count)), all_sent)
-        for bound in (low, high)
-    )
-    return {"loss": share, "loss_low": np.maximum(share - below, 0), "loss_high": share + above}
 
 
 def _rates(v: View, people: People, direction: int) -> tuple[Array, Array]:
