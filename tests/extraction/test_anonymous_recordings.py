@@ -156,7 +156,7 @@ def test_what_was_overwritten_is_missing_to_the_other_commands(tmp_path):
     (file := tmp_path / "copy.pcap").write_bytes(copy_of("tour.viewer"))
     world, study = lludp.world(file), lludp.study(file)
     assert world.snapshots.empty and world.chat.empty
-    assert set(study.activities.activity) == {"unknown", "teleporting"}  # told by message numbers
+    assert set(study.activities.activity) == {"unknown", "loading", "teleporting"}  # by numbers
     assert study.zero_coding.query("message == 'AgentUpdate'").saved_bytes.isna().tolist() == [True]
     assert not any("snap length" in warning for warning in (*world.warnings, *study.warnings))
     whole = {packet["message"] for packet in lludp.messages(file) if not packet["cut"]}
