@@ -14,6 +14,7 @@ from datetime import datetime
 
 import pandas as pd
 import pytest
+from support.command import lludp_command
 from support.paths import SAMPLES
 
 import lludp
@@ -207,6 +208,17 @@ def test_dask_gives_the_same_tables_though_a_worker_is_killed(cluster, folder, t
     assert_same_tables(on_dask, lludp.analyze_many(sources))
     pd.testing.assert_frame_equal(pd.read_parquet(out / "totals.parquet"), on_dask.totals)
     assert lludp.analyze_many(sources, scheduler=address, out=out.as_uri()).reused == 4
+
+
+@pytest.mark.parametrize(
+    ("package", "arguments"),
+    [("distributed", [FILES[0], "--scheduler", "unused"]), ("fsspec", [FILES[0].as_uri()])],
+)
+def test_a_missing_extra_is_named(package, arguments, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    assert (
+        package in lludp_command("batch", *arguments, status=1).stderr.partition("pip install")[2]
+    )
 
 
 def test_a_scheduler_that_is_not_there(monkeypatch):

@@ -4,6 +4,7 @@ import re
 from dataclasses import asdict
 
 import pytest
+from support.command import lludp_command
 from support.paths import ROOT, SAMPLES
 
 import lludp
@@ -28,6 +29,14 @@ def test_every_column_is_documented():
     columns["packets"] = set(next(lludp.packets(TOUR)))
     columns["accounting"] |= set(FATES)
     assert {name: first_cells(section) for name, section in sections.items()} == columns
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    capture = re.search(r"lludp analyze (.*)", (ROOT / "Makefile").read_text())[1]
+    assert " ".join(shown.split()) in " ".join(
+        lludp_command("analyze", ROOT / capture).stdout.split()
+    )
 
 
 def test_every_threshold_is_documented_with_its_default():

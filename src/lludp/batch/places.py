@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
-from lludp.errors import OptionError
+from lludp.errors import Error, OptionError
 
 
 def is_url(name: str) -> bool:
@@ -22,7 +22,7 @@ def _file_system(url: str) -> tuple[Any, str]:
         return fsspec.core.url_to_fs(url)
     except ImportError as error:
         missing = "pip install fsspec" if error.name == "fsspec" else error
-        raise OptionError(f"{url}: this URL needs a package: {missing}") from error
+        raise Error(f"{url}: this URL needs a package: {missing}") from error
     except ValueError as error:
         raise OptionError(f"{url}: {error}") from error
 

@@ -142,7 +142,7 @@ def on_dask(jobs: Sequence[Job], address: str) -> Outcomes:
     try:
         import distributed
     except ImportError as error:
-        raise OptionError("a scheduler needs a package: pip install 'dask[distributed]'") from error
+        raise Error("a scheduler needs a package: pip install 'dask[distributed]'") from error
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
