@@ -1,4 +1,27 @@
+import gc
+import hashlib
+import os
+from functools import cache
+
 import pytest
+
+
+def pytest_configure():
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # these two as the command sets them
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles the package anew
+    gc.set_threshold(50_000)  # at the default, searching for cycles is a tenth of the run
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def each_key_stretched_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hashlib, "pbkdf2_hmac", cache(hashlib.pbkdf2_hmac))
+        yield
 
 
 @pytest.fixture

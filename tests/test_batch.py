@@ -85,14 +85,13 @@ def test_a_batch_of_one_has_that_captures_totals():
     pd.testing.assert_frame_equal(batch.message_totals, single.message_totals)
 
 
-def test_a_bad_file_does_not_lose_the_rest(folder):
+def test_a_bad_file_does_not_lose_the_rest(folder, monkeypatch):
     (folder / "notes.txt").write_text("These are from the week of the festival.")
     (folder / "cut.pcap").write_bytes(FILES[0].read_bytes()[:200_000])
     (folder / "no-frames.pcap").write_bytes(FILES[0].read_bytes()[:24])
-    command = [sys.executable, "-m", "lludp", "batch", "in", "absent.pcap", "--out", "in/out"]
+    monkeypatch.chdir(folder.parent)
     for title in ("6 captures; 2 files", "6 captures, 6 of them from an earlier run; 2 files"):
-        result = subprocess.run(command, cwd=folder.parent, capture_output=True, text=True)
-        assert result.returncode == 0
+        result = lludp_command("batch", "in", "absent.pcap", "--out", "in/out")
         assert result.stdout.startswith(title)
         assert "notes.txt was left out: not a pcap" in result.stderr
         assert "absent.pcap was left out: No such file" in result.stderr

@@ -201,6 +201,7 @@ def tshark_ticks(path):
         pytest.skip("tshark is not installed")
     fields = ["-Tfields", "-eframe.time_relative", "-eip.len"]
     command = ["tshark", "-nr", path, "-Y", "ip.src == 10.77.0.1 && !icmp", *fields]
+    command += ["--disable-protocol", "udp", "--disable-protocol", "tcp"]  # for speed
     time_s, size = np.loadtxt(io.BytesIO(subprocess.check_output(command))).T
     return np.bincount((time_s * 10 + 1e-9).astype(int), size)
 

@@ -9,6 +9,7 @@ import uuid
 import openpyxl
 import pandas as pd
 import pytest
+from support.command import lludp_command
 from support.paths import SAMPLES
 
 import lludp
@@ -35,6 +36,7 @@ FIXED_COLUMNS = {
 
 
 def run(*arguments, flags=(), **more):
+    """In a process of its own, for the tests of real streams and of what is imported."""
     command = [sys.executable, *flags, "-m", "lludp", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **more)
 
@@ -73,7 +75,9 @@ def test_json_has_the_fixed_names_and_nulls():
 
 def test_options_reach_the_analysis():
     options = ("--from", 20, "--to", 60, "--circuit", 2, "--interval", 5, "--channel-map")
-    result = run("analyze", TOUR, "--json", *options, "opensim-2009", "--threshold", "loss=0.5")
+    result = lludp_command(
+        "analyze", TOUR, "--json", *options, "opensim-2009", "--threshold", "loss=0.5"
+    )
     data = json.loads(result.stdout)
     assert [row["circuit"] for row in data["circuits"]] == [2]
     assert [data["capture"][name] for name in ("start_s", "end_s", "interval_s")] == [20, 60, 5]
@@ -107,18 +111,16 @@ def test_input_that_is_no_capture(tmp_path, content, cause):
         (["--no-such-option"], "no-such-option"),
     ],
 )
-def test_a_wrong_call(tmp_path, arguments, cause):
-    result = run("analyze", TOUR, *arguments, cwd=tmp_path)
-    assert (result.returncode, result.stdout) == (2, "")
+def test_a_wrong_call(tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    result = lludp_command("analyze", TOUR, *arguments, status=2)
+    assert result.stdout == ""
     assert cause in result.stderr
-    assert "Traceback" not in result.stderr
 
 
 def test_a_capture_without_frames_is_a_result(tmp_path):
     (tmp_path / "empty.pcap").write_bytes(TOUR.read_bytes()[:24])
-    result = run("analyze", tmp_path / "empty.pcap")
-    assert result.returncode == 0
-    assert "no frames" in result.stderr
+    assert "no frames" in lludp_command("analyze", tmp_path / "empty.pcap").stderr
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["analyze", "--help"], ["analyze", TOUR]])
@@ -132,8 +134,8 @@ def test_heavy_packages_are_not_imported(arguments):
 
 @pytest.mark.parametrize("format", ["csv", "json", "parquet", "xlsx"])
 def test_exports_hold_every_table(tmp_path, format):
-    result = run("analyze", TOUR, "--out", tmp_path / "new", "--format", format, "--interval", 10)
-    assert (result.returncode, result.stdout) == (0, "")
+    options = ("--out", tmp_path / "new", "--format", format, "--interval", 10)
+    assert lludp_command("analyze", TOUR, *options).stdout == ""
     report = lludp.analyze(TOUR, interval=10)
     manifest = json.loads((tmp_path / "new/manifest.json").read_text())
     assert (manifest["schema"], manifest["version"]) == (1, lludp.__version__)
@@ -153,7 +155,8 @@ def test_exports_hold_every_table(tmp_path, format):
         assert len(found) == manifest["tables"][name]["rows"]
         for column in expected.drop(columns="frames" if name == "findings" else []):
             same = found[column].astype(expected[column].dtype)
-            pd.testing.assert_series_equal(same, expected[column])
+            if not same.equals(expected[column]):  # the assertion is slow
+                pd.testing.assert_series_equal(same, expected[column])
 
 
 def test_a_failed_export_leaves_the_earlier_one_whole(tmp_path, monkeypatch):
@@ -172,9 +175,7 @@ def test_a_failed_export_leaves_the_earlier_one_whole(tmp_path, monkeypatch):
 
 
 def test_an_export_needs_a_folder():
-    result = run("analyze", TOUR, "--out", TOUR)
-    assert result.returncode == 1
-    assert "needs a folder" in result.stderr
+    assert "needs a folder" in lludp_command("analyze", TOUR, "--out", TOUR, status=1).stderr
 
 
 def test_a_long_table_goes_on_in_another_sheet(tmp_path, monkeypatch):
@@ -199,7 +200,7 @@ def test_text_from_the_wire_stays_text(tmp_path, region):
     assert in_csv == (f"'{region}" if region[0] in "=@" else region)
     sheet = openpyxl.load_workbook(tmp_path / "tables.xlsx")["circuits"]
     assert sheet.cell(2, list(report.circuits).index("region") + 1).data_type == "s"
-    shown = run("analyze", path).stdout
+    shown = lludp_command("analyze", path).stdout
     assert "".join(c if c.isprintable() else "�" for c in region) in shown
 
 

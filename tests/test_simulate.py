@@ -1,8 +1,6 @@
 """The throttle model, against the viewer's rules, the RFC's arithmetic and TCP's known rates."""
 
 import json
-import subprocess
-import sys
 from random import Random
 
 import numpy as np
@@ -10,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from support import wire
+from support.command import lludp_command
 from support.paths import SAMPLES
 
 import lludp
@@ -141,11 +140,11 @@ def test_a_capture_that_shows_no_path_gives_empty_tables_and_says_what_to_give(t
         assert getattr(result, name).empty
         assert list(getattr(result, name)) == list(getattr(whole, name))
 
-    command = [sys.executable, "-m", "lludp", "simulate", SAMPLES / "blocked.viewer.pcap"]
-    assert b"no path to model" in subprocess.check_output(command)
+    command = ["simulate", SAMPLES / "blocked.viewer.pcap"]
+    assert "no path to model" in lludp_command(*command).stdout
     files = ["--out", tmp_path, "--figure", tmp_path / "a.svg"]
-    done = subprocess.run([*command, "--json", *files], capture_output=True, check=True)
-    assert b"--loss and the round trip with --rtt" in done.stderr
+    done = lludp_command(*command, "--json", *files)
+    assert "--loss and the round trip with --rtt" in done.stderr
     assert json.loads(done.stdout)["model"]["loss"] is None
 
 
@@ -163,11 +162,11 @@ def test_wrong_calls(wrong):
 
 
 def test_every_output_says_that_it_is_a_model(tmp_path):
-    command = [sys.executable, "-m", "lludp", "simulate", "--loss", "3%", "--rtt", "150"]
-    text = subprocess.check_output(command, encoding="utf-8")
+    command = ["simulate", "--loss", "3%", "--rtt", "150"]
+    text = lludp_command(*command).stdout
     assert "This is a model" in text
     assert max(map(len, text.splitlines())) <= 80
-    printed = json.loads(subprocess.check_output([*command, "--json", "--out", tmp_path]))
+    printed = json.loads(lludp_command(*command, "--json", "--out", tmp_path).stdout)
     assert printed["model"] == json.loads((tmp_path / "manifest.json").read_text())["model"]
     result = lludp.simulate(loss=0.03, rtt_ms=150)
     assert printed["model"] == result.model

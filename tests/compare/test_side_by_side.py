@@ -2,14 +2,14 @@
 
 import io
 import json
-import subprocess
-import sys
+from functools import partial
 
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from rich.console import Console
 from support import containers, wire
+from support.command import lludp_command
 from support.paths import SAMPLES, recording
 
 import lludp
@@ -17,9 +17,7 @@ import lludp
 TOUR, LOSSY, BLOCKED = (SAMPLES / f"{name}.viewer.pcap" for name in ("tour", "lossy", "blocked"))
 
 
-def run(*arguments):
-    command = [sys.executable, "-m", "lludp", "compare", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+run = partial(lludp_command, "compare")
 
 
 def screen(result):
@@ -217,15 +215,15 @@ def test_wrong_calls(arguments, words):
 
 def test_the_command_exits_with_3_and_still_writes_everything(tmp_path):
     files = ("--out", tmp_path, "--figure", tmp_path / "f.svg")
-    done = run(TOUR, LOSSY, "--json", "--max-rise", "down_loss=0.01", *files)
-    assert done.returncode == 3
+    done = run(TOUR, LOSSY, "--json", "--max-rise", "down_loss=0.01", *files, status=3)
     assert "check failed: down_loss went from 0 to 0.03" in done.stderr
     printed = json.loads(done.stdout)
     assert (printed["schema"], printed["passed"], printed["pairs"]) == (1, False, [])
     assert len(pd.read_csv(tmp_path / "channels.csv")) == len(printed["channels"])
     assert "<svg" in (tmp_path / "f.svg").read_text()
-    assert run(TOUR, LOSSY, "--max-rise", "down_loss=0.05").returncode == 0
-    assert run(TOUR).returncode == run(TOUR, LOSSY, "--figure", "f.txt").returncode == 2
+    run(TOUR, LOSSY, "--max-rise", "down_loss=0.05", status=0)
+    run(TOUR, status=2)
+    run(TOUR, LOSSY, "--figure", "f.txt", status=2)
 
 
 @pytest.mark.parametrize("format", ["parquet", "xlsx", "json"])

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from support import wire
+from support.command import lludp_command
 from support.paths import SAMPLES, recording
 from support.wire import AGENT, CIRCUIT_CODE, SESSION, Script, low, variable
 
@@ -143,10 +144,10 @@ def test_the_command_lists_every_packet_of_a_pipe():
 
 
 def test_the_command_as_text_and_its_failures(tmp_path):
-    text = dump(TOUR, "--message", "CompleteAgentMovement", "--to", 9).stdout.decode()
+    text = lludp_command("dump", TOUR, "--message", "CompleteAgentMovement", "--to", 9).stdout
     assert text.startswith("55 8.104307 circuit 1 up #2 CompleteAgentMovement (NoThrottle) 83 B")
     assert text.count("\n") == 2 and "SessionID=<masked>" in text
-    assert dump(TOUR, "--channel", "Tusk").returncode == 2
+    lludp_command("dump", TOUR, "--channel", "Tusk", status=2)
     (cut := tmp_path / "cut.pcap").write_bytes(TOUR.read_bytes()[:50_001])
-    result = dump(cut)
-    assert result.returncode == 0 and result.stdout and b"cut short" in result.stderr
+    result = lludp_command("dump", cut)
+    assert result.stdout and "cut short" in result.stderr

@@ -24,11 +24,6 @@ PRIVATE = (
 )
 
 
-@pytest.fixture(autouse=True)
-def quick_keys(monkeypatch):
-    monkeypatch.setattr("lludp.pseudonyms._STRETCHING_ROUNDS", 1)
-
-
 def anonymous_payloads(script):
     return [f.data[42:] for f in read_pcap(anonymous(script.capture().read(), key="k"))]
 

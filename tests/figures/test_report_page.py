@@ -93,9 +93,14 @@ def marked_up(tmp_path_factory):
     return lludp.study(file)
 
 
-def test_markup_stays_text(marked_up, tmp_path):
+@pytest.fixture(scope="module")
+def marked_up_page(marked_up, tmp_path_factory):
+    return marked_up.write_html(tmp_path_factory.mktemp("page") / "page.html")
+
+
+def test_markup_stays_text(marked_up, marked_up_page):
     assert NAME in marked_up.report.findings.summary[0]
-    html = marked_up.write_html(tmp_path / "page.html").read_text("utf-8")
+    html = marked_up_page.read_text("utf-8")
     for text in (html, marked_up._repr_html_()):
         assert "&lt;img src=x" in text
         assert "&lt;script&gt;" in text
@@ -106,8 +111,8 @@ def test_markup_stays_text(marked_up, tmp_path):
     assert "<script>x</script>$\\bad$ 島" in texts
 
 
-def test_markup_stays_text_in_chromium(browser, marked_up, tmp_path):
-    page = opened(browser, marked_up.write_html(tmp_path / "page.html"))
+def test_markup_stays_text_in_chromium(browser, marked_up_page):
+    page = opened(browser, marked_up_page)
     cells = page.locator("#users td").all_text_contents()
     assert (cells[0], cells[2]) == (f"{NAME} $a$", REGION)
     assert page.locator("script").count() == 0
@@ -182,7 +187,7 @@ def test_figures_as_files(tmp_path, format, magic):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_an_input_is_never_overwritten(tmp_path, pack):
+def test_an_input_is_never_overwritten(tmp_path, pack, without_rendering):
     capture, channel_map = tmp_path / "capture.html", tmp_path / "map.html"
     capture.write_bytes(pack(BLOCKED.read_bytes()))
     channel_map.write_text("ImageData Task\n")
@@ -196,7 +201,7 @@ def test_an_input_is_never_overwritten(tmp_path, pack):
     assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
 
 
-def test_a_full_disk_leaves_the_old_page(tmp_path, monkeypatch):
+def test_a_full_disk_leaves_the_old_page(tmp_path, monkeypatch, without_rendering):
     page = tmp_path / "page.html"
     page.write_text("old")
 

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from rich.console import Console
+from support.command import lludp_command
 from support.paths import ROOT, recording, shared
 
 import lludp
@@ -222,8 +223,7 @@ def test_events_come_while_the_pipe_is_open():
 def test_only_a_violation_fails_the_command():
     broken = subprocess.run([*COMMAND, EXAMPLE, TOUR], capture_output=True, text=True)
     assert broken.returncode == 3 and 'touched "Door"' in broken.stdout
-    early = subprocess.run([*COMMAND, EXAMPLE, TOUR, "--to", "25"], capture_output=True, text=True)
-    assert early.returncode == 0 and "the capture cannot tell" in early.stdout
+    assert "the capture cannot tell" in lludp_command("rules", EXAMPLE, TOUR, "--to", 25).stdout
 
 
 def test_anonymised_results_have_the_same_verdicts_and_the_worlds_pseudonyms():

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 from support import containers, reference, wire
+from support.command import lludp_command
 from support.paths import ROOT, SAMPLES, recording
 
 import lludp
@@ -219,12 +220,11 @@ def test_the_limit_on_rows():
 
 
 def test_the_command(tmp_path):
-    command = [sys.executable, "-m", "lludp", "study"]
-    piped = [*command, "-", "--json", "--out", tmp_path]
+    piped = [sys.executable, "-m", "lludp", "study", "-", "--json", "--out", tmp_path]
     result = subprocess.run(piped, input=TOUR.read_bytes(), capture_output=True, check=True)
     assert list(json.loads(result.stdout)) == ["schema", "capture", *lludp.Study.table_names]
     listed = json.loads((tmp_path / "manifest.json").read_text())["tables"]
     assert list(listed) == ["capture", *lludp.Report.table_names, *lludp.Study.table_names]
     assert not re.search(rb"/CAPS/|passwd", result.stdout)
-    text = subprocess.run([*command, TOUR], capture_output=True, check=True).stdout.decode()
+    text = lludp_command("study", TOUR).stdout
     assert "teleporting" in text and max(map(len, text.splitlines())) <= 80

@@ -44,4 +44,6 @@ def assert_same_figures(ours, theirs, tables, but=()):
             for c in right
             if c not in but and not any(c == word or c.endswith(f"_{word}") for word in _NAMING)
         ]
-        pd.testing.assert_frame_equal(left[columns], right[columns], obj=name)
+        left, right = left[columns], right[columns]
+        if not left.equals(right):  # far quicker than the assertion, which says what differs
+            pd.testing.assert_frame_equal(left, right, obj=name)

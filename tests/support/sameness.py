@@ -35,7 +35,7 @@ def analyzed(capture, **options):
 
 
 def rows(table, columns):
-    return table[columns].astype(object).where(table[columns].notna(), None).to_numpy().tolist()
+    return table[columns].to_numpy(object, na_value=None).tolist()
 
 
 def fates(report):
