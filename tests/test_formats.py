@@ -76,6 +76,15 @@ def test_a_batch_result_of_version_1():
     assert circuits["up_bytes"].tolist() == [truth["viewer_tap"]["up"]["bytes"]]
 
 
+def test_an_anonymous_copy_of_the_first_release():
+    """It must be known for one, or its filler would be read as contents."""
+    copy, original = map(
+        lludp.analyze, (STORED / "anonymous-1.pcap", SAMPLES / "blocked.viewer.pcap")
+    )
+    assert copy.circuits.up_bytes.tolist() == original.circuits.up_bytes.tolist() != []
+    assert any("anonymised" in warning for warning in copy.warnings)
+
+
 def test_a_rules_file_of_version_1():
     """The client's log has one flight and one touch of the door."""
     check = lludp.check_rules(STORED / "rules-1.toml", SAMPLES / "tour.viewer.pcap")
