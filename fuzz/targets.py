@@ -34,10 +34,10 @@ from lludp._engine import (
     sum_by_second,
     tcp_segments,
 )
+from lludp.bodies.fields import BodyReader
 from lludp.capture.parts import Part
 from lludp.capture.passes import plan_for
 from lludp.capture.reader import Reader
-from lludp.decoding.fields import BodyReader
 from lludp.decoding.lines import json_line, text_lines
 from lludp.errors import CaptureError, Error, FormatError, LimitError
 from lludp.limits import Limits

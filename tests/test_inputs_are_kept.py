@@ -64,6 +64,14 @@ def test_json_goes_to_a_path_unless_that_is_the_capture(call, tmp_path):
     assert (tmp_path / "new.json").read_text().startswith("{")
 
 
+def test_a_replay_spares_the_channel_map_of_an_anonymous_world(tmp_path):
+    (file := tmp_path / "map.html").write_bytes(CHANNEL_MAP)
+    scene = lludp.replay(lludp.world(SMALL, channel_map=file, anonymize=True))
+    with pytest.raises(lludp.OptionError, match="this is an input"):
+        scene.write_html(file)
+    assert file.read_bytes() == CHANNEL_MAP
+
+
 def test_a_report_takes_no_other_kind_of_file_for_a_folder(tmp_path):
     assert "FILE.html" in refused("report", SMALL, "-o", tmp_path / "report.json")
     assert list(tmp_path.iterdir()) == []

@@ -15,7 +15,7 @@ from lludp.errors import OptionError
 from lludp.limits import Limits
 from lludp.moments import Moment, parse_moment
 from lludp.pseudonyms import Pseudonyms
-from lludp.report import Report
+from lludp.report import Report, settings_of
 from lludp.settings import Settings, above_zero
 from lludp.tables.columns import data_frame
 from lludp.tables.packets import packets as packet_columns
@@ -164,7 +164,7 @@ def _pseudonyms(anonymize: bool, key: str | None) -> Pseudonyms | None:
 
 def check_reusable(report: Report, settings: Settings) -> None:
     """For a Report that is given in place of a capture."""
-    if settings.pseudonyms and not report._settings["anonymize"]:
+    if settings.pseudonyms and not settings_of(report)["anonymize"]:
         raise OptionError("a Report cannot be anonymised afterwards; give its capture")
 
 

@@ -1,13 +1,26 @@
-"""The result of an analysis."""
+"""The result of an analysis.
+
+Whatever a `Report` shows without an underscore is public for good, so the functions below it give
+the other packages what they need of its insides.
+"""
 
 import os
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, overload
 
+from lludp.capture.parts import StrPath
 from lludp.figures.methods import Plots
-from lludp.output.files import TextFile, check_figures, typed_files, write_files, write_text
+from lludp.output import Tables
+from lludp.output.figure_file import write_pictures
+from lludp.output.files import (
+    TextFile,
+    typed_files,
+    write_file,
+    write_text,
+)
 from lludp.tables import BUILDERS
 from lludp.tables.capture import Capture, as_row, capture
 from lludp.tables.columns import Columns, data_frame
@@ -18,7 +31,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from lludp.figures.data import Data
-    from lludp.figures.gallery import Picture
 
 
 class _HasTables(Protocol):
@@ -105,43 +117,20 @@ class Report(Plots):
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv") -> list[Path]:
         """Write every table as csv, json, parquet or xlsx, with a manifest. Returns the files."""
-        return self._export(folder, format, self.capture, {})
-
-    def _export(
-        self, folder: str | os.PathLike[str], format: str, totals: Capture, more: dict[str, Columns]
-    ) -> list[Path]:
-        from lludp.output.export import export
-
-        tables = chain(((name, self._columns(name)) for name in self.table_names), more.items())
-        record = {"input": self._inputs, "settings": self._settings, "capture": dict(totals)}
-        every = chain([("capture", as_row(totals))], tables)
-        return export(folder, format, every, record, self._typed_files)
+        return export_report(self, folder, format, self.capture, {})
 
     def write_html(self, file: str | os.PathLike[str], *, rows: int = 50) -> Path:
         """Write one page that works offline, with at most `rows` rows in each table."""
         from lludp.output.page.whole import page_html
 
-        return self._write_page(file, page_html(self._data(), self._columns, self._settings, rows))
+        html = page_html(self._data(), self._columns, self._settings, rows)
+        return write_file(file, html.encode(), self._typed_files)
 
     def write_figures(self, folder: str | os.PathLike[str], format: str = "png") -> list[Path]:
         """Write the page's figures into a folder as png, svg or pdf. Returns the files."""
         from lludp.figures.gallery import pictures
 
-        return self._write_pictures(folder, format, pictures(self._data()))
-
-    def _write_page(self, file: str | os.PathLike[str], html: str) -> Path:
-        path = Path(file)
-        write_files(path.parent, {path.name: html.encode()}, self._typed_files)
-        return path
-
-    def _write_pictures(
-        self, folder: str | os.PathLike[str], format: str, pictures: "list[Picture]"
-    ) -> list[Path]:
-        from lludp.figures.gallery import figure_files
-
-        check_figures(folder, format)
-        files = figure_files(pictures, format)
-        return write_files(Path(folder), files, self._typed_files)
+        return write_pictures(folder, format, pictures(self._data()), self._typed_files)
 
     def _repr_html_(self) -> str:
         from lludp.output.page import notebook_html
@@ -171,3 +160,47 @@ class Report(Plots):
             f"<lludp.Report of {', '.join(totals.files)}: {totals.lludp_packets:,} packets, "
             f"{totals.circuits:,} circuits, {totals.users:,} users>"
         )
+
+
+def tables_of(report: Report) -> Tables:
+    """As columns, which need no pandas."""
+    return report._columns
+
+
+def figure_data(report: Report) -> "Data":
+    return report._data()
+
+
+def view_of(report: Report) -> View | None:
+    """None once it has been pickled."""
+    return report._view
+
+
+def settings_of(report: Report) -> dict[str, Any]:
+    """As they are shown: in an anonymous run, a file's name is a pseudonym."""
+    return report._settings
+
+
+def typed_files_of(report: Report) -> list[StrPath]:
+    """The inputs that no output may replace, by their true names."""
+    return report._typed_files
+
+
+def record_of(report: Report, **more_settings: object) -> dict[str, Any]:
+    """What a manifest says of how a result was made."""
+    return {"input": report._inputs, "settings": report._settings | more_settings}
+
+
+def capture_with(report: Report, warnings: list[str]) -> Capture:
+    return replace(report.capture, warnings=tuple(warnings))
+
+
+def export_report(
+    report: Report, folder: StrPath, format: str, totals: Capture, more: dict[str, Columns]
+) -> list[Path]:
+    from lludp.output.export import export
+
+    own = ((name, report._columns(name)) for name in report.table_names)
+    tables = chain([("capture", as_row(totals))], own, more.items())
+    record = record_of(report) | {"capture": dict(totals)}
+    return export(folder, format, tables, record, report._typed_files)

@@ -11,8 +11,7 @@ from typing import Any
 from lludp.disguise import Disguise
 from lludp.errors import OptionError
 from lludp.limits import Limits
-from lludp.moments import SECOND_NS as SECOND_NS
-from lludp.moments import Parsed, check_order, window_ns
+from lludp.moments import SECOND_NS, Parsed, check_order, window_ns
 from lludp.protocol.loading import OPENSIM_2009
 from lludp.pseudonyms import Pseudonyms
 from lludp.thresholds import Thresholds

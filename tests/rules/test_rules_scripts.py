@@ -111,6 +111,7 @@ def test_a_ticket_must_come_first(check, touch_s, more, expected):
     result = check(TICKET.replace('" }', f'"{more} }}'), v)
     assert result.violations.verdict.tolist() == expected
     assert result.passed is {"violation": False, "unknown": None, "": True}["".join(expected)]
+    assert bool(result) is (not expected)
     now = result.permissions.query("start_s <= 20 < end_s").verdict.item()
     assert [{"forbidden": "violation"}.get(now, now)] == (expected or ["allowed"])
 

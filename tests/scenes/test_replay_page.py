@@ -191,6 +191,15 @@ def test_the_users_with_a_finding_stand_out(opened):
     assert set() < set(hit) == set(rows.user) <= set(lossy.agent)
 
 
+def test_loss_is_told_both_ways(opened):
+    source = lludp.world(SAMPLES / "lossy.sim.pcap")
+    rows = source.report.findings.query("kind == 'path_loss' and story == story.min()")
+    assert set(rows.direction) == {"down", "up"}
+    told = opened(lludp.replay(source)).inner_text("#findings p")
+    for summary in rows.drop_duplicates("direction").summary:
+        assert summary.partition(". ")[0] in told
+
+
 def test_strips_and_findings_go_with_a_reversed_link(opened):
     capture, window = SAMPLES / "slow-sim.viewer.pcap", {"start": 40, "end": 100}
     report = lludp.analyze(capture, **window)

@@ -128,7 +128,7 @@ def test_nested_links_compose():
     assert (outer.start_s, outer.end_s) == approx((1, 11), abs=0.01)
     (row,) = outer.at(4).to_dict("records")  # twice reversed, so 3 s into the walk
     assert (row["link"], row["look"], row["source_time_s"]) == ("a", "ghost", approx(3))
-    assert [row[n] for n in (*XYZ, "qz", "size_x")] == approx([-312, -120, 60, 1, 3], abs=0.01)
+    assert [row[n] for n in (*XYZ, "qz", "size_x_m")] == approx([-312, -120, 60, 1, 3], abs=0.01)
 
 
 def test_a_late_start_keeps_the_objects_that_came_before():

@@ -127,7 +127,7 @@ def test_avatars_of_a_late_capture_get_the_ids_that_the_whole_one_describes(name
     true = world(name).updates.query("kind == 'avatar' and form == 'terse'")
     moves = late.updates.query("kind == 'avatar' and form == 'terse'").dropna(subset="id")
     both = moves.merge(true, on=["x", "y", "z"])
-    assert rows.size_x.isna().any() and len(both) > 50
+    assert rows.size_x_m.isna().any() and len(both) > 50
     assert both.id_x.tolist() == both.id_y.tolist()
 
 

@@ -225,6 +225,8 @@ def test_position_error_is_the_miss_of_the_extrapolation():
     assert result.updates.error_y_m[1:].tolist() == approx(
         [-n / 10 for n in range(1, 11)], abs=0.01
     )
+    known = ["standing", "walking", "flying", "sitting", "unknown"]
+    assert list(result.updates.activity.cat.categories) == known
     row = result.position_error.iloc[0]
     assert row[["activity", "updates", "p50_m", "p90_m"]].tolist() == ["standing", 10, 0.5, 0.9]
     assert math.isnan(row.p95_m)

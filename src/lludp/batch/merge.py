@@ -9,8 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from lludp.metrics.counts import DIRECTIONS, mean_kbps
-from lludp.metrics.groups import Array, covered, distinct, highest, merge_spans, total
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import Array, covered, distinct, highest, merge_spans, objects, total
 from lludp.metrics.loss import pooled_loss
 from lludp.protocol.model import CHANNELS
 from lludp.tables.breakdown import channel_total_columns, message_total_columns

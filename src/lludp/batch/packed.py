@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import objects
 from lludp.tables.columns import Column, Columns, Labels, Lists, Whole
 
 VERSION = 1

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from lludp.batch.merge import Totals, join
 from lludp.batch.packed import Result
 from lludp.capture.parts import StrPath
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import objects
 from lludp.output.table_set import TableSet
 from lludp.tables.columns import Columns, length
 

@@ -19,7 +19,7 @@ from lludp.comparison.result import Comparison
 from lludp.errors import CaptureError, OptionError
 from lludp.output.files import typed_files
 from lludp.protocol.loading import load_messages
-from lludp.report import Report
+from lludp.report import Report, view_of
 from lludp.settings import Settings
 from lludp.tables.view import View
 from lludp.tables.warnings import warnings
@@ -63,7 +63,7 @@ def compare(
         raise OptionError("standard input can be only one of the captures")
     messages = load_messages(settings.template, settings.channel_map)
     checks = parse_checks(max_rise, max_fall, [message.name for message in messages])
-    inputs = [_view_of(c, settings) if isinstance(c, Report) else find_parts(c) for c in captures]
+    inputs = [_reused(c, settings) if isinstance(c, Report) else find_parts(c) for c in captures]
     if labels is None and settings.pseudonyms:
         labels = [f"capture {place}" for place in range(1, len(inputs) + 1)]
     names = _labels(labels, captures, inputs)
@@ -108,11 +108,11 @@ def compare(
     return Comparison(tables, record, [*_warnings(names, views), *notes], typed)
 
 
-def _view_of(report: Report, settings: Settings) -> View:
+def _reused(report: Report, settings: Settings) -> View:
     check_reusable(report, settings)
-    if report._view is None:
+    if (view := view_of(report)) is None:
         raise OptionError("a Report that was pickled cannot be compared; give its capture")
-    return report._view
+    return view
 
 
 def _labels(

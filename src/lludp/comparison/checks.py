@@ -11,8 +11,7 @@ from lludp.comparison.sides import CAPTURE_FIGURES, MESSAGE_FIGURES, PEAK_FIGURE
 from lludp.errors import OptionError
 from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS
-from lludp.metrics.groups import Array
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import Array, objects
 from lludp.protocol.model import CHANNELS
 from lludp.tables.columns import Columns, Labels, values_of
 

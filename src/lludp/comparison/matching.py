@@ -14,7 +14,7 @@ import numpy as np
 from lludp._engine import Flag, Order, Rows
 from lludp.metrics.counts import DOWN, UP
 from lludp.metrics.groups import Array, starts_of_runs
-from lludp.settings import SECOND_NS
+from lludp.moments import SECOND_NS
 from lludp.tables.view import View
 
 _LAP = 1 << 24  # both the 24-bit and the 32-bit counters can be followed modulo this

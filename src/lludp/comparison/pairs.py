@@ -13,8 +13,7 @@ import numpy as np
 from lludp._engine import ROW_TYPES, Rows
 from lludp.comparison.matching import Join, Match, Stream, Tap, join, matches
 from lludp.metrics.counts import DIRECTIONS, DOWN, UP
-from lludp.metrics.groups import Array, ratio
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import Array, objects, ratio
 from lludp.moments import SECOND_NS
 from lludp.tables.columns import Columns, Labels, Whole
 from lludp.tables.view import channel_column

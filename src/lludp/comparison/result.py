@@ -78,7 +78,7 @@ class Comparison(TableSet[Columns]):
             [lambda ax: self.plot_channels(ax, metric="peak_5s_payload_kbps")],
             [self.plot_loss, self.plot_rtt],
         )
-        return write_figure(file, rows, self._inputs)
+        return write_figure(file, rows, self._typed_files)
 
     def __bool__(self) -> bool:
         """So that `assert lludp.compare(...)` fails when a check does."""

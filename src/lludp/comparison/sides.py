@@ -9,13 +9,12 @@ import numpy as np
 from lludp._engine import Scope
 from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS, DOWN, KBIT_PER_BYTE, mean_kbps
+from lludp.metrics.downloads import arrivals, load_times
 from lludp.metrics.entry import QUIET_S
-from lludp.metrics.groups import Array, mean, ratio
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import Array, mean, objects, ratio
 from lludp.metrics.rtt import CAPTURE_POINTS
 from lludp.metrics.throttle import asked_kbps
 from lludp.protocol.model import CHANNELS, THROTTLED_CHANNELS
-from lludp.studies.downloads import arrivals, load_times
 from lludp.tables.columns import Columns, Labels, Whole, values_of
 from lludp.tables.users import all_together, users
 from lludp.tables.view import View

@@ -7,7 +7,7 @@ from lludp.crowds import demand, sentences
 from lludp.crowds.demand import Pattern, Question
 from lludp.crowds.traffic import other_udp_bytes
 from lludp.output.table_set import TableSet
-from lludp.report import Report
+from lludp.report import Report, record_of, typed_files_of
 from lludp.tables.columns import Columns
 from lludp.tables.view import View
 from lludp.wording import counted
@@ -41,13 +41,12 @@ class Capacity(TableSet[Columns]):
         self.summary = sentences.summary(tables["demand"], self.model, patterns)
         """The answer, in a few sentences."""
         record = {
-            "input": self.report._inputs,
-            "settings": self.report._settings,
+            **record_of(self.report),
             "summary": self.summary,
             "model": self.model,
         }
         own = sentences.warnings(v, patterns, passed_over, self.model)
-        super().__init__(tables, record, [*self.report.warnings, *own], self.report._typed_files)
+        super().__init__(tables, record, [*self.report.warnings, *own], typed_files_of(self.report))
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp capacity` prints, with at most `rows` visits."""

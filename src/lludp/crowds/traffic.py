@@ -12,7 +12,7 @@ from lludp.crowds.visits import LEAD, TICK_NS, Visit
 from lludp.metrics.counts import DOWN, UP
 from lludp.metrics.groups import Array
 from lludp.metrics.identity import ends_of
-from lludp.studies.sums import Sums
+from lludp.metrics.sums import Sums
 from lludp.tables.view import View
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from lludp.metrics.counts import KBIT_PER_BYTE
 from lludp.metrics.entry import MOVES, QUIET_KBPS, QUIET_S, bursts, moves
 from lludp.metrics.groups import Array, latest, merge_spans
-from lludp.settings import SECOND_NS
+from lludp.moments import SECOND_NS
 from lludp.tables.view import View
 
 TICKS_PER_S = 10

@@ -1,1 +1,1 @@
-"""Every field of a message, from the catalogue: `lludp.messages` and `lludp dump`."""
+"""Every packet with its fields: `lludp.messages` and `lludp dump`."""

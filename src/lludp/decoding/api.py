@@ -10,12 +10,12 @@ import numpy as np
 
 from lludp._engine import Rows
 from lludp.api import Options, settings_from, several, worker_count
+from lludp.bodies.fields import Body, BodyReader
+from lludp.bodies.privacy import KnownSecrets, Mask
 from lludp.capture.contents import Contents, in_passes, read_contents, rereadable
 from lludp.capture.parts import Part, Source, StrPath, find_parts
 from lludp.capture.passes import measure
 from lludp.capture.reader import Progress
-from lludp.decoding.fields import Body, BodyReader
-from lludp.decoding.privacy import KnownSecrets, Mask
 from lludp.errors import OptionError
 from lludp.metrics.counts import DIRECTIONS
 from lludp.output import SCHEMA
@@ -47,7 +47,7 @@ class Trace:
     """What `lludp.messages` returns: an iterator with a dict for each packet. See docs/dump.md."""
 
     def __init__(self, reading: Generator[Any, None, None], inputs: list[StrPath]) -> None:
-        self._reading, self._inputs = reading, inputs
+        self._reading, self._typed_files = reading, inputs
         self.warnings: list[str]
         """As those of a report."""
         self.warnings, self._several_files = next(reading)
@@ -66,13 +66,15 @@ class Trace:
         """Write the remaining packets to a path or an open file, as `lludp dump --json` does."""
         from lludp.decoding.lines import json_line
 
-        write_text(file, map(json_line, self), self._inputs)
+        write_text(file, map(json_line, self), self._typed_files)
 
     def write_text(self, file: TextFile) -> None:
         """Write the remaining packets to a path or an open file, as `lludp dump` does."""
         from lludp.decoding.lines import text_lines
 
-        write_text(file, (text_lines(each, self._several_files) for each in self), self._inputs)
+        write_text(
+            file, (text_lines(each, self._several_files) for each in self), self._typed_files
+        )
 
 
 def messages(

@@ -18,10 +18,10 @@ from lludp.capture.reader import Progress, Reader
 from lludp.errors import OptionError
 from lludp.extraction.choice import choose, frame_kinds, parse_finding
 from lludp.extraction.target import Output, Target
+from lludp.moments import SECOND_NS
 from lludp.output.files import typed_files
 from lludp.protocol.compile import compile_messages
 from lludp.protocol.loading import load_messages
-from lludp.settings import SECOND_NS
 from lludp.tables.view import View
 from lludp.tables.warnings import warnings
 from lludp.wording import counted

@@ -11,7 +11,7 @@ from lludp.capture.reader import Progress
 from lludp.errors import OptionError
 from lludp.findings.model import KINDS, Finding
 from lludp.metrics.groups import Array
-from lludp.settings import SECOND_NS
+from lludp.moments import SECOND_NS
 from lludp.tables.view import View
 
 _MARGIN_S = 30

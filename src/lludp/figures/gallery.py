@@ -60,7 +60,7 @@ def study_pictures(data: Data) -> list[Picture]:
     return [
         of(
             studies.activities,
-            "The download after a login or teleport counts for what the avatar does meanwhile.",
+            "A teleport includes its download; loading is the download after a login.",
         ),
         of(studies.activity_ecdf, "As in Oliver's Figure 5(c).", direction="down"),
         of(studies.activity_sizes, "As in Oliver's Figure 5(e).", direction="down"),

@@ -12,6 +12,7 @@ from lludp.figures.canvas import drawing, from_zero, note
 from lludp.figures.data import Data, NothingToDraw
 from lludp.figures.timeline import TIME, Timeline
 from lludp.findings import KINDS
+from lludp.findings.model import MILD
 from lludp.metrics.counts import check_direction
 from lludp.metrics.groups import Array
 from lludp.protocol.model import THROTTLED_CHANNELS
@@ -19,7 +20,7 @@ from lludp.tables.series import SHORTEST_FAIR_BIN_S
 
 RATE = "throughput (kbit/s)"
 _PROTOCOLS = {"lludp": "LLUDP", "tcp": "TCP, any host", "other_udp": "other UDP"}
-_FAULTS = [kind for kind in KINDS if kind not in ("throttle_bound", "capture_problem")]
+_FAULTS = [kind for kind in KINDS if kind not in MILD]
 _ALL_CHANNELS = "#c2bddb"
 _FAIR_HEADROOM = 3  # a TCP-fair rate further above the rest would flatten it
 

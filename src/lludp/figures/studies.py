@@ -18,22 +18,12 @@ from lludp.metrics.counts import check_direction
 from lludp.metrics.groups import Array
 from lludp.wording import duration
 
-_GREY = "#bbbbbb"
-_ACTIVITY_COLOURS = {
-    "standing": style.SERIES_COLOURS[4],
-    "walking": style.SERIES_COLOURS[3],
-    "flying": style.SERIES_COLOURS[0],
-    "teleporting": style.SERIES_COLOURS[2],
-    "sitting": style.SERIES_COLOURS[1],
-    "loading": style.SERIES_COLOURS[5],
-    "unknown": _GREY,
-}
 _KIND_COLOURS = {
     **dict(
         zip(("avatar", "prim", "particles", "tree", "grass"), style.SERIES_COLOURS, strict=False)
     ),
     "unknown": style.FAINT,
-    "other": _GREY,
+    "other": style.GREY,
 }
 _MOST_USERS = 30
 _MOST_SHAPES = 2000  # more are drawn as pixels, which keeps a vector file small
@@ -50,7 +40,7 @@ def activities(data: Data, ax: Axes | None) -> Axes:
         users = segments.groupby("user").duration_s.sum().nlargest(_MOST_USERS).index
         users = everyone.start_s[users].sort_values(kind="stable").index
         shown = segments[segments.user.isin(users)]
-        for activity, colour in _ACTIVITY_COLOURS.items():
+        for activity, colour in style.ACTIVITY_COLOURS.items():
             rows = shown[shown.activity == activity]
             if len(rows):
                 ax.add_collection(
@@ -92,7 +82,7 @@ def activity_ecdf(data: Data, ax: Axes | None, direction: str) -> Axes:
         samples = _known(data["activity_throughput"].dropna(subset=column))
         data.one_way("channels", direction)
         for activity, rows in samples.groupby("activity", observed=True):
-            colour, label = _ACTIVITY_COLOURS[str(activity)], f"{activity} (n = {len(rows):,})"
+            colour, label = style.ACTIVITY_COLOURS[str(activity)], f"{activity} (n = {len(rows):,})"
             draw_ecdf(ax, rows[column].to_numpy(), np.ones(len(rows)), colour, label)
         plain_numbers(ax.xaxis)
     return ax
@@ -105,7 +95,9 @@ def activity_sizes(data: Data, ax: Axes | None, direction: str) -> Axes:
     with drawing(ax):
         sizes = _known(data.one_way("activity_sizes", direction))
         for activity, rows in sizes.groupby("activity", observed=True):
-            draw_binned_ecdf(ax, rows, "bytes", _ACTIVITY_COLOURS[str(activity)], str(activity))
+            draw_binned_ecdf(
+                ax, rows, "bytes", style.ACTIVITY_COLOURS[str(activity)], str(activity)
+            )
         ax.set_xlim(left=0)
     return ax
 

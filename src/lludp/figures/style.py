@@ -26,6 +26,16 @@ CHANNEL_COLOURS = {
 }
 SERIES_COLOURS = ("#332288", "#44aa99", "#882255", "#999933", "#88ccee", "#cc6677")
 """For whatever is not a channel: directions, captures, algorithms. From Paul Tol's muted set."""
+GREY = "#bbbbbb"
+ACTIVITY_COLOURS = {
+    "standing": SERIES_COLOURS[4],
+    "walking": SERIES_COLOURS[3],
+    "flying": SERIES_COLOURS[0],
+    "teleporting": SERIES_COLOURS[2],
+    "sitting": SERIES_COLOURS[1],
+    "loading": SERIES_COLOURS[5],
+    "unknown": GREY,
+}
 DIRECTION_COLOURS = {"down": SERIES_COLOURS[0], "up": SERIES_COLOURS[1]}
 
 _LONGEST_NAME = 32

@@ -15,10 +15,11 @@ from lludp.errors import LimitError, OptionError
 from lludp.live.feed import Feed, chunks_of
 from lludp.live.interface import Interface
 from lludp.live.updates import SNAPSHOT_S, Update, Updates
+from lludp.moments import SECOND_NS
 from lludp.protocol.compile import compile_messages
 from lludp.protocol.loading import load_messages
 from lludp.report import Report
-from lludp.settings import SECOND_NS, Settings
+from lludp.settings import Settings
 from lludp.tables.view import View
 
 _IDLE_SHARE = 4  # after an update, rest this many times as long as it took

@@ -9,8 +9,8 @@ from lludp._engine import Direction, Scope
 from lludp.capture.passes import Run
 from lludp.errors import OptionError
 from lludp.metrics.groups import Array, highest, lowest, ratio
+from lludp.moments import SECOND_NS
 from lludp.protocol.model import UNKNOWN_MESSAGE
-from lludp.settings import SECOND_NS
 
 DOWN, UP = int(Direction.DOWN), int(Direction.UP)
 DIRECTIONS = ("down", "up")

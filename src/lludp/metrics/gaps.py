@@ -10,7 +10,7 @@ import numpy as np
 from lludp._engine import Place
 from lludp.metrics.counts import DOWN, Counts, Series, seconds
 from lludp.metrics.groups import Array, latest, ratio, take, total
-from lludp.settings import SECOND_NS
+from lludp.moments import SECOND_NS
 
 Z_95 = 1.96
 _UNSEEN_MISSES = 2  # times the measured rate of misses

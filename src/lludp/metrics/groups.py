@@ -1,5 +1,6 @@
 """Array operations on rows that belong to groups, without a Python loop over the groups."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,10 @@ import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
 _VALUE_BITS = 40
+
+
+def objects(values: Sequence[object]) -> Array:
+    return np.fromiter(values, object, len(values))
 
 
 def ratio(top: Array | float, bottom: Array | float) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from lludp._engine import Hook, Trait
 from lludp.disguise import Disguise
 from lludp.metrics.counts import Counts
-from lludp.metrics.groups import Array, distinct
+from lludp.metrics.groups import Array, distinct, objects
 from lludp.wording import uuid_text
 
 _T = TypeVar("_T")
@@ -31,10 +31,6 @@ def address_text(high: int, low: int) -> str:
 
 def endpoint_text(address: str, port: int) -> str:
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-
-
-def objects(values: Sequence[object]) -> Array:
-    return np.fromiter(values, object, len(values))
 
 
 class End:

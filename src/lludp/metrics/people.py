@@ -3,8 +3,8 @@
 import numpy as np
 
 from lludp.metrics.counts import Counts
-from lludp.metrics.groups import Array, distinct, highest, lowest, merge_spans, total
-from lludp.metrics.identity import Identity, objects
+from lludp.metrics.groups import Array, distinct, highest, lowest, merge_spans, objects, total
+from lludp.metrics.identity import Identity
 
 
 class People:

@@ -5,7 +5,7 @@ import numpy as np
 from lludp._engine import largest_values
 from lludp.metrics.counts import KBIT_PER_BYTE, SHORTEST_RATE_S, Counts
 from lludp.metrics.groups import Array
-from lludp.settings import SECOND_NS
+from lludp.moments import SECOND_NS
 
 _MOST_BINS = 3600
 _INTERVALS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 21_600, 86_400)

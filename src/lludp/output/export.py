@@ -13,7 +13,7 @@ import numpy as np
 from lludp._version import __version__
 from lludp.capture.parts import StrPath
 from lludp.errors import ExportError, OptionError
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import objects
 from lludp.output import FORMATS, SCHEMA
 from lludp.output.files import check_folder, staged
 from lludp.output.json_text import table_json

@@ -1,4 +1,4 @@
-"""Several plots as one picture file."""
+"""Plots as picture files: several in one, or one in each."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -9,6 +9,8 @@ from lludp.errors import OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from lludp.figures.gallery import Picture
 
 
 def check_figure_file(path: str | os.PathLike[str] | None) -> None:
@@ -33,13 +35,24 @@ def write_figure(
 
     from lludp.figures.gallery import file_bytes
     from lludp.figures.style import SIZE_INCHES
-    from lludp.output.files import write_files
+    from lludp.output.files import write_file
 
     width, height = SIZE_INCHES
     figure = Figure(figsize=(width, height * len(rows)), layout="constrained")
     for strip, plots in zip(figure.subfigures(len(rows), squeeze=False).flat, rows, strict=True):
         for place, plot in enumerate(plots, 1):
             plot(strip.add_subplot(1, len(plots), place))
-    file = Path(path)
-    picture = file_bytes(figure.axes[0], file.suffix[1:].lower())
-    return write_files(file.parent, {file.name: picture}, inputs)[0]
+    return write_file(path, file_bytes(figure.axes[0], Path(path).suffix[1:].lower()), inputs)
+
+
+def write_pictures(
+    folder: str | os.PathLike[str],
+    format: str,
+    pictures: "list[Picture]",
+    inputs: Sequence[str | os.PathLike[str]],
+) -> list[Path]:
+    from lludp.figures.gallery import figure_files
+    from lludp.output.files import check_figures, write_files
+
+    check_figures(folder, format)
+    return write_files(Path(folder), figure_files(pictures, format), inputs)

@@ -92,6 +92,12 @@ def write_files(
     return [folder / name for name in contents]
 
 
+def write_file(file: StrPath, content: bytes, inputs: Sequence[StrPath]) -> Path:
+    path = Path(file)
+    write_files(path.parent, {path.name: content}, inputs)
+    return path
+
+
 def write_text(file: TextFile, pieces: Iterable[str], inputs: Sequence[StrPath]) -> None:
     if not isinstance(file, str | os.PathLike):
         file.writelines(pieces)

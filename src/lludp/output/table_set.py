@@ -27,7 +27,7 @@ class TableSet(Generic[_Table]):
         inputs: Sequence[StrPath] = (),
     ) -> None:
         """The `inputs` are the files that the caller wrote, which no output may replace."""
-        self._tables, self._inputs = tables, inputs
+        self._tables, self._typed_files = tables, inputs
         self._record = {**record, "warnings": warnings}
         self.table_names = tuple(tables)
         self.warnings = warnings
@@ -46,10 +46,10 @@ class TableSet(Generic[_Table]):
 
     def write_json(self, file: TextFile) -> None:
         """Write what the command's `--json` prints, to a path or an open text file."""
-        write_text(file, object_json(self._record, self._tables.items()), self._inputs)
+        write_text(file, object_json(self._record, self._tables.items()), self._typed_files)
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv") -> "list[Path]":
         """Write every table as csv, json, parquet or xlsx, with a manifest. Returns the files."""
         from lludp.output.export import export
 
-        return export(folder, format, self._tables.items(), self._record, self._inputs)
+        return export(folder, format, self._tables.items(), self._record, self._typed_files)

@@ -1,7 +1,8 @@
-"""What the screen and the page say of a story, and of having no findings."""
+"""What the screen and the page say of a story, of having no findings, and in warnings."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from lludp.tables.capture import Capture
@@ -55,6 +56,14 @@ def _nothing_judged(capture: Capture) -> str:
     if "outside_window" in capture.accounting:
         return "Nothing was judged: no LLUDP packet is in the span of time that was asked for."
     return "This report has no Second Life or OpenSimulator traffic to judge."
+
+
+def without_folders(texts: Iterable[str], capture: Capture) -> list[str]:
+    """A page is sent to others, who need not see where the capture was kept."""
+    result = list(texts)
+    for file in capture.files:
+        result = [text.replace(file, PurePath(file).name) for text in result]
+    return result
 
 
 def story_summary(rows: Sequence[Mapping[str, Any]]) -> str:

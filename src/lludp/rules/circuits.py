@@ -10,8 +10,8 @@ from lludp._engine import Rows, WorldTracker
 from lludp.metrics.counts import DOWN
 from lludp.metrics.groups import Array, starts_of_runs
 from lludp.metrics.identity import sim_end
+from lludp.moments import SECOND_NS
 from lludp.rules.rounds import Rounds
-from lludp.settings import SECOND_NS
 from lludp.worlds.recording import FAREWELL_NS
 
 _SILENCE_S = 15  # a simulator pings every 5 s

@@ -10,26 +10,26 @@ from uuid import UUID
 import numpy as np
 
 from lludp._engine import ROW_TYPES, Flag, Form, Happening, Round, Rows, WorldTracker
+from lludp.bodies.fields import BodyReader
+from lludp.bodies.objects import NAMING
+from lludp.bodies.privacy import Secrets, is_telling
 from lludp.capture.contents import Contents, in_pieces
 from lludp.capture.parts import Part
 from lludp.capture.reader import Progress
-from lludp.decoding.fields import BodyReader
-from lludp.decoding.privacy import Secrets, is_telling
 from lludp.metrics.counts import DOWN
 from lludp.metrics.groups import Array, starts_of_runs
 from lludp.metrics.identity import name_from_values
+from lludp.metrics.sums import check_rows
+from lludp.moments import SECOND_NS
 from lludp.protocol.compile import CLOSING
 from lludp.rules.circuits import Circuit, Circuits
 from lludp.rules.rounds import Rounds
 from lludp.rules.rulebook import Zone
 from lludp.rules.spans import Entity, Event, Span
 from lludp.rules.tracks import TICK_S, Posture, Row, Tracks
-from lludp.settings import SECOND_NS, Settings
-from lludp.studies.activities import FLYING
-from lludp.studies.objects import NAMING
-from lludp.studies.sums import check_rows
+from lludp.settings import Settings
 from lludp.worlds import chat
-from lludp.worlds.animations import ON_THE_GROUND, Animations
+from lludp.worlds.animations import FLYING, ON_THE_GROUND, Animations
 from lludp.worlds.recording import ROLES, ROWS_AT_ONCE, error_lengths, roles_of
 from lludp.worlds.strangers import identify, true_things
 

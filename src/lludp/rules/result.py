@@ -1,13 +1,12 @@
 """The result of a check."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lludp.capture.parts import StrPath
 from lludp.output.table_set import TableSet
-from lludp.report import Report
+from lludp.report import Report, capture_with, record_of, typed_files_of
 from lludp.tables.columns import Columns, length, values_of
 from lludp.wording import counted
 
@@ -42,12 +41,11 @@ class RuleCheck(TableSet[Columns]):
         """None if no verdict is "violation", but some are "unknown"."""
         warnings = [*report.warnings, *warnings]
         record = {
-            "input": report._inputs,
-            "settings": {**report._settings, "rules": shown_as},
-            "capture": dict(replace(report.capture, warnings=tuple(warnings))),
+            **record_of(report, rules=shown_as),
+            "capture": dict(capture_with(report, warnings)),
             "passed": self.passed,
         }
-        super().__init__(tables, record, warnings, [*report._typed_files, file])
+        super().__init__(tables, record, warnings, [*typed_files_of(report), file])
 
     @property
     def summary(self) -> str:
@@ -70,6 +68,10 @@ class RuleCheck(TableSet[Columns]):
         from lludp.rules.terminal import check_parts
 
         (console or Console()).print(Group(*check_parts(self.summary, self._tables, rows)))
+
+    def __bool__(self) -> bool:
+        """As for a comparison, `assert` fails on missing evidence too."""
+        return bool(self.passed)
 
     def __repr__(self) -> str:
         sure, unknown = self._totals

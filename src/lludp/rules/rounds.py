@@ -9,9 +9,10 @@ from lludp._engine import Results, Round, Rows, Tracker, keep_whole
 from lludp.capture.parts import Part
 from lludp.capture.passes import Pass
 from lludp.capture.reader import Progress
+from lludp.moments import SECOND_NS
 from lludp.protocol.compile import compile_messages
 from lludp.protocol.loading import load_messages
-from lludp.settings import SECOND_NS, Settings
+from lludp.settings import Settings
 
 _HISTORY_NS = 600 * SECOND_NS
 

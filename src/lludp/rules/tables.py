@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import objects
 from lludp.rules.evidence import Evidence
 from lludp.rules.judge import FORBIDDEN, UNKNOWN, Case, Judge, permissions
 from lludp.rules.naming import Naming

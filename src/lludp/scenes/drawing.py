@@ -12,6 +12,7 @@ from lludp.metrics.groups import Array
 from lludp.scenes.layers import Layer, footage_of
 from lludp.scenes.tracks import ROTATION, SIZE, rotated
 from lludp.worlds.regions import find_region
+from lludp.worlds.result import motion_of
 
 TRAIL_S, LEAST_SPAN_M = 30, 40
 OBJECT_COLOURS = {"prim": "#8d8d99", "unknown": "#8d8d99", "tree": "#6fa06a", "grass": "#b5cf8f"}
@@ -31,7 +32,7 @@ def regions_of(layers: Sequence[Layer], first: str | None) -> dict[str, float]:
         things = footage.tracks.things.iloc[rows.thing.to_numpy()]
         seconds = (rows.end_s - rows.start_s) * (things.kind == "avatar").to_numpy(bool)
         spent.update(seconds.groupby(things.region.to_numpy()).sum().to_dict())
-        names |= footage.world._regions
+        names |= motion_of(footage.world).regions
     first = find_region(first, {name: names[name] for name in spent})
     return dict(sorted(spent.most_common(), key=lambda pair: pair[0] != first))
 

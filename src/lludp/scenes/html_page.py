@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.resources import files
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,9 @@ from jinja2 import Environment, StrictUndefined
 from lludp._version import __version__
 from lludp.output.page.grids import user_names
 from lludp.output.page.stories import Stories
+from lludp.output.verdict import without_folders
+from lludp.report import tables_of
+from lludp.rules.result import RuleCheck
 from lludp.scenes import network
 from lludp.scenes.drawing import (
     LEAST_SPAN_M,
@@ -42,7 +44,7 @@ def page_html(layers: Sequence[Layer], title: str, region: str | None) -> tuple[
     recordings = [_recording(each) for each in footage]
     left_out = attributed({f: r.pop("leftOut") for f, r in zip(footage, recordings, strict=True)})
     data = {
-        "notes": [*attributed({each: _without_folders(each) for each in footage}), *left_out],
+        "notes": [*attributed({each: _notes(each) for each in footage}), *left_out],
         "span": span_of(layers),
         "clockFrom": CLOCK_FROM_S,
         "trail": TRAIL_S,
@@ -93,12 +95,8 @@ def _lists(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def _without_folders(footage: Footage) -> list[str]:
-    """Its warnings, for others to see."""
-    notes = footage.warnings
-    for file in footage.world.report.capture.files:
-        notes = [text.replace(file, PurePath(file).name) for text in notes]
-    return notes
+def _notes(footage: Footage) -> list[str]:
+    return without_folders(footage.warnings, footage.world.report.capture)
 
 
 def _fitting(tracks: Tracks) -> tuple[pd.DataFrame, list[str]]:
@@ -117,8 +115,8 @@ def _fitting(tracks: Tracks) -> tuple[pd.DataFrame, list[str]]:
 def _recording(footage: Footage) -> dict[str, Any]:
     world, things = footage.world, footage.tracks.things
     rows, left_out = _fitting(footage.tracks)
-    names = list(user_names(world.report._columns("users")).values())
-    check, capture = footage.check, world.report.capture
+    names = list(user_names(tables_of(world.report)("users")).values())
+    capture = world.report.capture
     chat = world.chat.loc[
         world.chat.type != "instant", ["time_s", "region", "id", "speaker", "text"]
     ]
@@ -139,11 +137,19 @@ def _recording(footage: Footage) -> dict[str, Any]:
         ),
         "stretches": _stretches(rows, things),
         "log": [*_lists(chat), *_lists(events)],
-        "zones": _lists(check.zones.drop(columns="object_id")) if check else [],
-        "permissions": _lists(check.permissions.drop(columns="avatar")) if check else [],
+        **_zones(footage.check),
         "series": network.series(world.report),
         "findings": network.findings(world.report),
-        "allClear": Stories(capture, world.report._columns, 1).all_clear,
+        "allClear": Stories(capture, tables_of(world.report), 1).all_clear,
+    }
+
+
+def _zones(check: RuleCheck | None) -> dict[str, Any]:
+    if check is None:
+        return {"zones": [], "permissions": []}
+    return {
+        "zones": _lists(check.zones.drop(columns="object_id")),
+        "permissions": _lists(check.permissions.drop(columns="avatar")),
     }
 
 

@@ -22,7 +22,8 @@ class Footage:
         capture = world.report.capture
         self.start_s, self.end_s = float(capture.start_s), float(capture.end_s)
         self.name = PurePath(capture.files[0]).name
-        self.warnings = list(dict.fromkeys([*world.warnings, *(check.warnings if check else ())]))
+        of_rules = [] if check is None else check.warnings
+        self.warnings = list(dict.fromkeys([*world.warnings, *of_rules]))
 
     @cached_property
     def tracks(self) -> "Tracks":

@@ -11,6 +11,7 @@ from lludp.api import settings_from, several, worker_count
 from lludp.capture.parts import StrPath, find_parts
 from lludp.errors import CaptureError, OptionError
 from lludp.output.files import typed_files
+from lludp.report import typed_files_of
 from lludp.scenes.layers import Footage, Layer, span_of
 from lludp.scenes.links import Link, Placement, is_scene_file
 from lludp.scenes.scene_file import Entry, read_scene_file
@@ -41,7 +42,7 @@ class Loader:
         self._options = {**options, **reading}
         self._read: dict[object, Footage] = {}
         self._rules, self._every = rules, every
-        self.inputs = typed_files(options) + ([rules] if rules else [])
+        self.typed_files = typed_files(options) + ([rules] if rules else [])
 
     def layers(self, links: Sequence[Link]) -> list[Layer]:
         files = [self._entries(link) for link in links]
@@ -49,7 +50,7 @@ class Loader:
         return _named_apart(found)
 
     def of_file(self, path: StrPath) -> list[Layer]:
-        self.inputs.append(path)
+        self.typed_files.append(path)
         return self._of_entries(read_scene_file(path))
 
     def title(self, path: StrPath) -> str:
@@ -82,10 +83,10 @@ class Loader:
                 f"a World or a Scene is already read; for {self._needs_captures}, link its captures"
             )
         if entries:
-            self.inputs.append(source)
+            self.typed_files.append(source)
             inner, name = self._of_entries(entries), name or self.title(source)
         elif hasattr(source, "_layers"):
-            self.inputs += source._inputs
+            self.typed_files += source._typed_files
             inner = source._layers
         else:
             footage = self._footage(source)
@@ -107,7 +108,7 @@ class Loader:
         if isinstance(source, str | os.PathLike | list | tuple):
             key = tuple(Path(p).absolute() if isinstance(p, str) else p for p in several(source))
         if key not in self._read and isinstance(source, World):
-            self.inputs += typed_files(source.report._settings)
+            self.typed_files += typed_files_of(source.report)
             self._read[key] = Footage(source)
         elif key not in self._read:
             check = self._check(source)

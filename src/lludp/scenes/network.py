@@ -12,7 +12,9 @@ from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS
 from lludp.metrics.groups import Array
 from lludp.output.page.stories import HEADLINES
-from lludp.report import Report
+from lludp.output.verdict import story_summary
+from lludp.report import Report, figure_data, tables_of
+from lludp.tables.columns import records
 
 MOST_BINS = 1200
 MOST_USERS = 100
@@ -21,7 +23,7 @@ MOST_USERS = 100
 
 def series(report: Report) -> dict[str, Any]:
     """For all users together under "", and for each of them under the agent's id."""
-    data, circuits = report._data().by_second(), report.circuits
+    data, circuits = figure_data(report).by_second(), report.circuits
     found = {"": _series(data)}
     if 1 < circuits.agent.nunique() <= MOST_USERS:
         for agent, own in circuits.groupby("agent", observed=True):
@@ -51,7 +53,14 @@ def _strip(line: Timeline, values: list[Array]) -> dict[str, Any]:
 
 
 def findings(report: Report) -> list[dict[str, Any]]:
-    """A story's gravest row comes first."""
+    """A story's gravest row comes first. The page tells the first, or a followed user's first."""
+    rows = records(tables_of(report)("findings"))
+    told_with: dict[object, list[dict[str, Any]]] = {}
+    for row in rows:
+        told_with.setdefault(row["story"], []).append(row)
+        told_with.setdefault((row["story"], row["user"]), []).append(row)
+    for first, *others in reversed(told_with.values()):  # a whole story outranks a user's part
+        first["told"] = story_summary([first, *others])
     return [
         {
             "story": row["story"],
@@ -59,8 +68,8 @@ def findings(report: Report) -> list[dict[str, Any]]:
             "rank": KINDS.index(row["kind"]),
             "start": row["start_s"],
             "end": row["end_s"],
-            "user": row["user"] if isinstance(row["user"], str) else None,
-            "summary": row["summary"],
+            "user": row["user"],
+            "summary": row.get("told", row["summary"]),
         }
-        for row in report.findings.to_dict("records")
+        for row in rows
     ]

@@ -10,7 +10,7 @@ from lludp.api import Options
 from lludp.capture.parts import StrPath
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
-from lludp.output.files import check_file, write_files
+from lludp.output.files import check_file, write_file
 from lludp.scenes.layers import Layer, attributed, footage_of, span_of
 from lludp.scenes.links import Link
 from lludp.scenes.loader import Loader
@@ -43,7 +43,7 @@ class Scene:
         self._adopt(loader.layers(listed), loader)
 
     def _adopt(self, layers: list[Layer], loader: Loader, title: str | None = None) -> None:
-        self._layers, self._inputs = layers, loader.inputs
+        self._layers, self._typed_files = layers, loader.typed_files
         self._title = title or ", ".join(layer.name for layer in layers)
         self.start_s, self.end_s = span_of(layers)
         self.warnings = attributed({each: each.warnings for each in footage_of(layers)})
@@ -64,10 +64,10 @@ class Scene:
         """
         from lludp.scenes.html_page import page_html
 
-        check_file(file, self._inputs)
+        check_file(file, self._typed_files)
         html, left_out = page_html(self._layers, self._title, region)
         self.warnings += [text for text in left_out if text not in self.warnings]
-        return self._write(file, html.encode())
+        return write_file(file, html.encode(), self._typed_files)
 
     def write_gif(
         self, file: StrPath, *, region: str | None = None, rate: float | None = None
@@ -79,20 +79,16 @@ class Scene:
         """
         from lludp.scenes.gif import gif_bytes
 
-        check_file(file, self._inputs)
-        return self._write(file, gif_bytes(self._layers, region, rate))
+        check_file(file, self._typed_files)
+        return write_file(file, gif_bytes(self._layers, region, rate), self._typed_files)
 
     def write_gltf(self, file: StrPath, *, region: str | None = None) -> Path:
         """Write animated boxes as glTF 2.0, of `region` or of all. A .glb file is binary."""
         from lludp.scenes.gltf import gltf_bytes
 
-        check_file(file, self._inputs)
+        check_file(file, self._typed_files)
         binary = Path(file).suffix.lower() == ".glb"
-        return self._write(file, gltf_bytes(self._layers, region, binary))
-
-    def _write(self, file: StrPath, content: bytes) -> Path:
-        path = Path(file)
-        return write_files(path.parent, {path.name: content}, self._inputs)[0]
+        return write_file(file, gltf_bytes(self._layers, region, binary), self._typed_files)
 
     def __repr__(self) -> str:
         return f"<lludp.Scene of {self._title}: {self.start_s:,.1f} to {self.end_s:,.1f} s>"

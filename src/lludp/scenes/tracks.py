@@ -11,10 +11,10 @@ import pandas as pd
 
 from lludp.metrics.groups import Array, latest, starts_of_runs, take
 from lludp.tables.columns import AnyTable, data_frame, pieces
-from lludp.worlds.result import World
+from lludp.worlds.result import World, motion_of
 
 POSITION, TARGET = ["x", "y", "z"], ["to_x", "to_y", "to_z"]
-ROTATION, SIZE = ["qx", "qy", "qz", "qw"], ["size_x", "size_y", "size_z"]
+ROTATION, SIZE = ["qx", "qy", "qz", "qw"], ["size_x_m", "size_y_m", "size_z_m"]
 LONGEST_GLIDE_S = 1.0
 SLACK_M, SLACK_SPEED = 1.0, 1.5
 """A step is a jump if it is longer than this much, plus this many times what the speed covers."""
@@ -30,13 +30,14 @@ class Tracks:
     """`things` has a row for each entity and region. `stretches` is sorted by `thing` and time."""
 
     def __init__(self, world: World) -> None:
+        motion = motion_of(world)
         names = ["time_s", *_WHO, "parent", *POSITION, *ROTATION]
-        snapshots = _load([world._tables["snapshots"]], [*names, "coarse"], lambda rows: rows)
+        snapshots = _load([motion.snapshots], [*names, "coarse"], lambda rows: rows)
         names += ["form", "kind", "vx", "vy", "vz"]
-        updates = _load([world._tables["updates"], world._holds], names, _with_speed)
+        updates = _load([motion.updates, motion.holds], names, _with_speed)
         updates = updates.sort_values("time_s", kind="stable", ignore_index=True)
         moments = np.append(np.unique(snapshots.time_s), np.inf)
-        every_s, count = world._record["settings"]["every"], len(snapshots) // _ROWS_AT_ONCE + 1
+        every_s, count = motion.every_s, len(snapshots) // _ROWS_AT_ONCE + 1
         last_s = world.report.capture.end_s + _LAST_MOMENT_S
         parts = [_still(updates, snapshots.time_s.groupby(_key(snapshots)).min(), last_s)]
         for part in range(count):

@@ -7,7 +7,7 @@ from lludp.api import Options, analyze, check_reusable, settings_from
 from lludp.capture.parts import Source
 from lludp.capture.reader import Progress
 from lludp.errors import OptionError
-from lludp.report import Report
+from lludp.report import Report, typed_files_of
 from lludp.simulation.result import Simulation
 from lludp.simulation.scenario import Steps, check_given, scenario
 from lludp.simulation.tables import simulated
@@ -78,5 +78,5 @@ def simulate(
     path = scenario(report, given)
     formula = settings.tcp_fair
     files = list(report.capture.files) if report else []
-    inputs = report._typed_files if report else []
+    inputs = typed_files_of(report) if report else []
     return Simulation(simulated(path, formula, int(seed)), path, files, formula, int(seed), inputs)

@@ -78,7 +78,7 @@ class Simulation(TableSet[Columns]):
 
     def write_figure(self, file: str | os.PathLike[str]) -> "Path":
         """Write both plots as one PNG, SVG or PDF file."""
-        return write_figure(file, [[self.plot_rates], [self.plot_aggression]], self._inputs)
+        return write_figure(file, [[self.plot_rates], [self.plot_aggression]], self._typed_files)
 
     def __repr__(self) -> str:
         model = self.model

@@ -9,7 +9,7 @@ import numpy as np
 
 from lludp.errors import OptionError
 from lludp.metrics.groups import Array
-from lludp.report import Report
+from lludp.report import Report, tables_of
 from lludp.settings import number_within
 from lludp.simulation.algorithms import CEILINGS, FLOOR, MOST_TENTHS, VIEWER_KBIT
 from lludp.tables.columns import Columns, length, pick, records, values_of
@@ -127,7 +127,7 @@ def scenario(report: Report | None, given: dict[str, Any]) -> Scenario:
 
 def _measured(report: Report, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """Of the circuit with the most downstream bytes."""
-    circuits = report._columns("circuits")
+    circuits = tables_of(report)("circuits")
     if not length(circuits):
         return {}, report.warnings
     (row,) = records(pick(circuits, values_of(circuits["down_bytes"]).argmax(0, keepdims=True)))
@@ -141,7 +141,7 @@ def _measured(report: Report, given: dict[str, Any]) -> tuple[dict[str, Any], li
         )
 
     def own(name: str) -> Columns:
-        table = report._columns(name)
+        table = tables_of(report)(name)
         return pick(table, values_of(table["circuit"]) == row["circuit"])
 
     start_s = math.floor(row["start_s"])

@@ -17,10 +17,10 @@ from lludp._engine import Flag, Order, Rows
 from lludp.capture.contents import Contents
 from lludp.metrics import entry
 from lludp.metrics.counts import UP
+from lludp.metrics.downloads import LONGEST_S, downloads
 from lludp.metrics.groups import Array, highest, latest, lowest, merge_spans, starts_of_runs
-from lludp.settings import SECOND_NS
-from lludp.studies.downloads import LONGEST_S, downloads
-from lludp.studies.sums import check_rows
+from lludp.metrics.sums import check_rows
+from lludp.moments import SECOND_NS
 from lludp.tables.view import View
 
 ACTIVITIES = ("standing", "walking", "flying", "teleporting", "sitting", "unknown", "loading")

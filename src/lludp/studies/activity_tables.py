@@ -5,8 +5,8 @@ import numpy as np
 from lludp._engine import SIZE_EDGES
 from lludp.metrics.counts import DIRECTIONS, DOWN, KBIT_PER_BYTE
 from lludp.metrics.groups import Array, distinct, ratio, total
+from lludp.metrics.sums import check_rows
 from lludp.studies.activities import ACTIVITIES, UNKNOWN
-from lludp.studies.sums import check_rows
 from lludp.studies.tallies import Tallies
 from lludp.tables.columns import Columns, Labels, Whole, pick
 from lludp.tables.view import channel_column

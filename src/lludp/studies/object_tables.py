@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from lludp.bodies.objects import AVATAR, KINDS, NEVER, OTHER
 from lludp.metrics.counts import KBIT_PER_BYTE, UP, mean_kbps
 from lludp.metrics.groups import Array, covered, distinct, highest, ratio, total
-from lludp.metrics.identity import objects as texts
-from lludp.settings import SECOND_NS
-from lludp.studies.objects import AVATAR, KINDS, NEVER, OTHER
+from lludp.metrics.groups import objects as texts
+from lludp.moments import SECOND_NS
 from lludp.studies.tallies import GAP_SCOPES, LONGEST_GAP_MS, Tallies
 from lludp.tables.columns import Columns, Labels, Whole, pick
 from lludp.wording import uuid_text

@@ -6,10 +6,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lludp.figures.methods import StudyPlots
-from lludp.output.files import TextFile, write_text
-from lludp.report import Report, Table
+from lludp.metrics.downloads import LONGEST_S
+from lludp.output.figure_file import write_pictures
+from lludp.output.files import TextFile, write_file, write_text
+from lludp.report import (
+    Report,
+    Table,
+    capture_with,
+    export_report,
+    figure_data,
+    settings_of,
+    tables_of,
+    typed_files_of,
+)
 from lludp.studies import activity_tables, category_tables, object_tables
-from lludp.studies.downloads import LONGEST_S
 from lludp.studies.tallies import Tallies
 from lludp.tables.capture import Capture
 from lludp.tables.columns import Columns
@@ -76,7 +86,7 @@ class Study(StudyPlots):
 
         from lludp.output.terminal_study import study_parts
 
-        parts = study_parts(self.report.capture, self.report._columns, self._columns, rows)
+        parts = study_parts(self.report.capture, tables_of(self.report), self._columns, rows)
         (console or Console()).print(Group(*parts))
 
     def write_json(self, file: TextFile) -> None:
@@ -84,38 +94,39 @@ class Study(StudyPlots):
         from lludp.output.json_text import report_json
 
         text = report_json(self._capture(), self._columns, self.table_names)
-        write_text(file, text, self.report._typed_files)
+        write_text(file, text, typed_files_of(self.report))
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv") -> "list[Path]":
         """Write the report's tables and the study's, as `Report.export` does. Returns the files."""
-        return self.report._export(folder, format, self._capture(), self._tables)
+        return export_report(self.report, folder, format, self._capture(), self._tables)
 
     def write_html(self, file: str | os.PathLike[str], *, rows: int = 50) -> "Path":
         """Write the report's page, with the study's tables and figures added."""
         from lludp.output.page.whole import page_html
 
         report = self.report
-        html = page_html(self._data(), report._columns, report._settings, rows, self._columns)
-        return report._write_page(file, html)
+        html = page_html(self._data(), tables_of(report), settings_of(report), rows, self._columns)
+        return write_file(file, html.encode(), typed_files_of(report))
 
     def write_figures(self, folder: str | os.PathLike[str], format: str = "png") -> "list[Path]":
         """Write the report's figures and the study's as png, svg or pdf. Returns the files."""
         from lludp.figures.gallery import pictures, study_pictures
 
         data = self._data()
-        return self.report._write_pictures(folder, format, pictures(data) + study_pictures(data))
+        every = pictures(data) + study_pictures(data)
+        return write_pictures(folder, format, every, typed_files_of(self.report))
 
     def _repr_html_(self) -> str:
         from lludp.output.page import notebook_html
 
-        return notebook_html(self._capture(), self.report._columns, self._columns)
+        return notebook_html(self._capture(), tables_of(self.report), self._columns)
 
     def _capture(self) -> Capture:
-        return replace(self.report.capture, warnings=tuple(self.warnings))
+        return capture_with(self.report, self.warnings)
 
     def _data(self) -> "Data":
         return replace(
-            self.report._data(),
+            figure_data(self.report),
             capture=self._capture(),
             tables=lambda name: getattr(self if name in self._tables else self.report, name),
         )

@@ -3,16 +3,16 @@
 import numpy as np
 
 from lludp._engine import SIZE_EDGES, Channel, Flag, Form, Order, Rows
+from lludp.bodies.objects import AVATAR, LEARNED_FROM, OTHER, UNKNOWN, Objects
 from lludp.capture.contents import Contents, read_contents
 from lludp.capture.parts import Part
 from lludp.capture.reader import Progress
 from lludp.metrics.counts import DOWN
 from lludp.metrics.groups import Array, ratio, starts_of_runs, total
-from lludp.settings import SECOND_NS
+from lludp.metrics.sums import Sums
+from lludp.moments import SECOND_NS
 from lludp.studies.activities import Timeline
 from lludp.studies.connections import Connections
-from lludp.studies.objects import AVATAR, LEARNED_FROM, OTHER, UNKNOWN, Objects
-from lludp.studies.sums import Sums
 from lludp.tables.view import View
 
 GAP_SCOPES = ("any", "own")

@@ -10,7 +10,7 @@ import numpy as np
 from lludp._engine import Fate
 from lludp.metrics.counts import DOWN, UP, mean_kbps
 from lludp.metrics.fairness import jain_index
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import objects
 from lludp.moments import by_the_clock
 from lludp.tables.columns import Columns, Labels, Whole, values_of
 from lludp.tables.users import all_together, concurrency

@@ -6,8 +6,7 @@ import numpy as np
 
 from lludp.findings import KINDS
 from lludp.metrics.counts import DIRECTIONS, seconds
-from lludp.metrics.groups import take
-from lludp.metrics.identity import objects
+from lludp.metrics.groups import objects, take
 from lludp.protocol.compile import SIM_STATS
 from lludp.protocol.model import THROTTLED_CHANNELS
 from lludp.tables.columns import Columns, Labels, Lists, Whole, pick, values_of

@@ -15,11 +15,12 @@ from lludp.metrics.groups import (
     highest,
     lowest,
     mean,
+    objects,
     quantiles,
     starts_of_runs,
     total,
 )
-from lludp.metrics.identity import ends_of, objects
+from lludp.metrics.identity import ends_of
 from lludp.metrics.loss import pooled_loss
 from lludp.metrics.measurements import Measurements
 from lludp.metrics.people import People

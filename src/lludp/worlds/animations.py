@@ -8,9 +8,10 @@ from importlib.resources import files
 import numpy as np
 
 from lludp.metrics.groups import Array
-from lludp.studies.activities import FLYING, SITTING, STANDING, UNKNOWN, WALKING
 from lludp.wording import uuid_text
 
+ACTIVITIES = ("standing", "walking", "flying", "sitting", "unknown")
+STANDING, WALKING, FLYING, SITTING, UNKNOWN = range(len(ACTIVITIES))
 CHANGES = ("stop", "start")
 ROW = np.dtype(
     [
@@ -23,7 +24,7 @@ ROW = np.dtype(
     ]
 )
 ON_THE_GROUND = ("sit_ground", "sit_ground_constrained")
-_ACTIVITIES = {
+_SIGNS = {
     SITTING: {"sit", "sit_female", "sit_generic", "motorcycle_sit", *ON_THE_GROUND},
     FLYING: {"fly", "flyslow", "hover", "hover_up", "hover_down"},
     WALKING: {
@@ -109,7 +110,7 @@ class Animations:
             self._sets[digest] = len(self.set_texts)
             self.set_texts.append(" ".join(sorted(names)))
             self.set_activities.append(
-                next((a for a, own in _ACTIVITIES.items() if own & names), UNKNOWN)
+                next((a for a, own in _SIGNS.items() if own & names), UNKNOWN)
             )
         return self._sets[digest]
 

@@ -1,6 +1,5 @@
 """`lludp.world`"""
 
-import numbers
 from typing import Unpack
 
 from lludp.api import Options, settings_from, worker_count
@@ -8,8 +7,8 @@ from lludp.capture.contents import in_passes, rereadable
 from lludp.capture.parts import Source, find_parts
 from lludp.capture.passes import measure
 from lludp.capture.reader import Progress
-from lludp.errors import OptionError
-from lludp.settings import SECOND_NS
+from lludp.moments import SECOND_NS
+from lludp.settings import number_within
 from lludp.tables.view import View
 from lludp.worlds.recording import Recording
 from lludp.worlds.result import World
@@ -50,7 +49,4 @@ def world(
 
 
 def check_every(every: float) -> None:
-    if not isinstance(every, numbers.Real) or not _SHORTEST_S <= float(every) <= _LONGEST_S:
-        raise OptionError(
-            f"every must be from {_SHORTEST_S} to {_LONGEST_S:,} seconds, not {every!r}"
-        )
+    number_within("every", every, _SHORTEST_S, _LONGEST_S, " seconds")

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lludp._engine import Flag
+from lludp.bodies.fields import BodyReader
+from lludp.bodies.privacy import KnownSecrets, Secrets
 from lludp.capture.contents import Contents
-from lludp.decoding.fields import BodyReader
-from lludp.decoding.privacy import KnownSecrets, Secrets
 from lludp.metrics.counts import DOWN
 from lludp.metrics.groups import Array
+from lludp.metrics.sums import check_rows
+from lludp.moments import SECOND_NS
 from lludp.protocol.compile import Compiled
-from lludp.settings import SECOND_NS
-from lludp.studies.sums import check_rows
 
 PUBLIC, INSTANT = "ChatFromSimulator", "ImprovedInstantMessage"
 TYPES = ("whisper", "say", "shout", "instant")

@@ -11,7 +11,6 @@ from matplotlib.colors import LogNorm
 from lludp.figures import style
 from lludp.figures.canvas import drawing, note, plain_numbers
 from lludp.figures.data import NothingToDraw
-from lludp.studies.activities import ACTIVITIES
 from lludp.tables.columns import AnyTable, data_frame, pieces
 
 Tables = Mapping[str, AnyTable]
@@ -143,7 +142,7 @@ def dilation_boxes(tables: Tables, ax: Axes | None) -> Axes:
 def _errors(tables: Tables, *names: str) -> list[tuple[str, str, pd.DataFrame]]:
     rows = _load(tables["updates"], ["activity", *names], lambda f: f.dropna(), _NO_ERRORS)
     return [
-        (str(name).capitalize(), style.SERIES_COLOURS[ACTIVITIES.index(str(name))], own)
+        (str(name).capitalize(), style.ACTIVITY_COLOURS[str(name)], own)
         for name, own in rows.groupby("activity", observed=True)
     ]
 

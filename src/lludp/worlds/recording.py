@@ -6,16 +6,16 @@ from functools import cache
 import numpy as np
 
 from lludp._engine import ROW_TYPES, Form, Happening, Hold, Role, Rows, WorldTracker
+from lludp.bodies.objects import FORMS, NAMING, Objects
+from lludp.bodies.privacy import KnownSecrets
 from lludp.capture.contents import Contents, read_contents
 from lludp.capture.parts import Part
 from lludp.capture.reader import Progress
-from lludp.decoding.privacy import KnownSecrets
 from lludp.metrics.counts import DOWN, UP
 from lludp.metrics.groups import Array, starts_of_runs
 from lludp.metrics.life import ENDINGS
-from lludp.settings import SECOND_NS
-from lludp.studies.objects import FORMS, NAMING, Objects
-from lludp.studies.sums import Sums, check_rows
+from lludp.metrics.sums import Sums, check_rows
+from lludp.moments import SECOND_NS
 from lludp.tables.view import View
 from lludp.wording import counted
 from lludp.worlds import animations, chat, strangers

@@ -1,12 +1,11 @@
 """The world of a capture."""
 
 import os
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lludp.output.figure_file import write_figure
 from lludp.output.table_set import TableSet
-from lludp.report import Report
+from lludp.report import Report, capture_with, record_of, typed_files_of
 from lludp.tables.columns import AnyTable, length
 from lludp.wording import counted
 from lludp.worlds.recording import Recording, losses
@@ -41,20 +40,19 @@ class World(TableSet[AnyTable]):
         """Records and messages that could not be read, and were skipped."""
         warnings = [*self.report.warnings, *_warnings(recording)]
         record = {
-            "input": self.report._inputs,
-            "settings": {**self.report._settings, "every": every},
-            "capture": dict(replace(self.report.capture, warnings=tuple(warnings))),
+            **record_of(self.report, every=every),
+            "capture": dict(capture_with(self.report, warnings)),
             "malformed": self.malformed,
         }
         tables = Tables(recording)
-        super().__init__(tables.all(), record, warnings, self.report._typed_files)
+        super().__init__(tables.all(), record, warnings, typed_files_of(self.report))
         self._holds, self._regions = tables.holds(), region_names(recording.v)
 
     def show(self, *, rows: int = 10, console: "Console | None" = None) -> None:
         """Print what `lludp world` prints, with at most `rows` rows in each list."""
         from rich.console import Console, Group
 
-        from lludp.output.terminal_world import world_parts
+        from lludp.worlds.terminal import world_parts
 
         (console or Console()).print(Group(*world_parts(self._tables, rows)))
 
@@ -114,12 +112,27 @@ class World(TableSet[AnyTable]):
                 [self.plot_dilation_boxes, self.plot_arrivals],
                 [self.plot_error_scatter, self.plot_error_distribution],
             ],
-            self._inputs,
+            self._typed_files,
         )
 
     def __repr__(self) -> str:
         sizes = (f"{length(self._tables[n]):,} {n}" for n in ("entities", "snapshots", "events"))
         return f"<lludp.World of {', '.join(self.report.capture.files)}: {', '.join(sizes)}>"
+
+
+class Motion(NamedTuple):
+    """What a replay needs of a world, with the long tables left in their files."""
+
+    snapshots: AnyTable
+    updates: AnyTable
+    holds: AnyTable
+    every_s: float
+    regions: dict[str, str]
+
+
+def motion_of(world: World) -> Motion:
+    tables, every_s = world._tables, world._record["settings"]["every"]
+    return Motion(tables["snapshots"], tables["updates"], world._holds, every_s, world._regions)
 
 
 def _warnings(r: Recording) -> list[str]:

@@ -6,16 +6,15 @@ from uuid import UUID
 import numpy as np
 
 from lludp._engine import Form, Happening, Hold, Role, Rows
+from lludp.bodies.objects import AVATAR, KIND_OF_CODE, PARTICLES, PRIM
+from lludp.bodies.objects import KINDS as RECORD_KINDS
 from lludp.metrics import entry
-from lludp.metrics.groups import Array, distinct, highest, lowest
-from lludp.metrics.identity import objects
-from lludp.settings import SECOND_NS
-from lludp.studies.activities import ACTIVITIES
-from lludp.studies.objects import AVATAR, KIND_OF_CODE, PARTICLES, PRIM
-from lludp.studies.objects import KINDS as STUDY_KINDS
+from lludp.metrics.groups import Array, distinct, highest, lowest, objects
+from lludp.moments import SECOND_NS
 from lludp.tables.circuits import moves
 from lludp.tables.columns import AnyTable, Columns, Labels, Whole, pick, records
 from lludp.worlds import animations, chat
+from lludp.worlds.animations import ACTIVITIES
 from lludp.worlds.recording import ERROR_STEPS_PER_M, EVENT, Recording, error_lengths
 from lludp.worlds.strangers import true_things
 
@@ -33,7 +32,7 @@ _FORMS = {
 _FORM_CODES = np.zeros(max(Hold) + 1, np.int64)
 _FORM_CODES[list(_FORMS)] = np.arange(len(_FORMS))
 _FORM_CODES[[Hold.EARLIER, Hold.RELEASED]] = _FORM_CODES[[Form.FULL, Form.KILL]]
-_KIND_CODES = np.array([KINDS.index(kind) if kind in KINDS else -1 for kind in STUDY_KINDS])
+_KIND_CODES = np.array([KINDS.index(kind) if kind in KINDS else -1 for kind in RECORD_KINDS])
 _KIND_CODES[PARTICLES] = _KIND_CODES[PRIM]
 _SAME_MOVE_S = 10
 
@@ -135,7 +134,11 @@ class Tables:
             "first_seen_s": lowest(group, things["first_time"], count) / SECOND_NS,
             "last_seen_s": highest(group, things["last_time"], count) / SECOND_NS,
             **_axes(rows["position"]),
-            **_axes(np.where(rows["described"][:, None], rows["size"], np.nan), prefix="size_"),
+            **_axes(
+                np.where(rows["described"][:, None], rows["size"], np.nan),
+                prefix="size_",
+                unit="_m",
+            ),
         }
         return pick(columns, np.unique(group[self._r.in_window()]))
 

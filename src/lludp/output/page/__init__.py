@@ -4,7 +4,6 @@ Python chooses the words and figures, and templates/ holds all the markup. Every
 """
 
 from functools import cache
-from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,6 +13,7 @@ from lludp.output import Tables
 from lludp.output.page import grids
 from lludp.output.page.stories import Stories
 from lludp.output.terminal import title_lines
+from lludp.output.verdict import without_folders
 from lludp.tables.capture import Capture
 from lludp.wording import printable
 
@@ -40,13 +40,10 @@ def render(template: str, **values: Any) -> str:
 def opening(capture: Capture, tables: Tables, rows: int) -> dict[str, Any]:
     """What comes first both on the page and in a notebook."""
     title, *notes = (line.plain for line in title_lines(capture, tables("circuits")))
-    warnings = list(capture.warnings)
-    for file in capture.files:  # the page is sent to others, who need not see the folders
-        warnings = [text.replace(file, PurePath(file).name) for text in warnings]
     return {
         "title": title,
         "notes": notes,
-        "warnings": warnings,
+        "warnings": without_folders(capture.warnings, capture),
         "stories": Stories(capture, tables, rows),
         "users": grids.users(tables("users"), rows),
         "channels": grids.channels(tables("channel_totals")),

@@ -13,8 +13,8 @@ _FEWEST_TO_MERGE = 100_000
 def check_rows(count: int, limit: int) -> None:
     if count > limit:
         raise LimitError(
-            f"a table of the study would pass the study_rows limit of {limit:,} rows; "
-            "choose a wider interval, or study a part of the capture by time or by user"
+            f"a table would pass the study_rows limit of {limit:,} rows; "
+            "choose a wider interval, or take a part of the capture by time or by user"
         )
 
 

@@ -14,10 +14,10 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from lludp._engine import Rows
+from lludp.bodies.fields import Blocks, BodyReader, Fields
 from lludp.capture.contents import read_contents
 from lludp.capture.parts import Part
 from lludp.capture.reader import Progress
-from lludp.decoding.fields import Blocks, BodyReader, Fields
 from lludp.protocol.model import SIZED_TYPES, Block, Field, Message
 from lludp.tables.view import View
 

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from lludp._engine import Form, Rows, object_records
+from lludp.bodies.fields import BodyReader
 from lludp.capture.contents import Contents
-from lludp.decoding.fields import BodyReader
 from lludp.metrics.counts import DOWN, UP
 from lludp.metrics.groups import Array
 from lludp.metrics.identity import name_from_values
-from lludp.studies.sums import Sums, check_rows
+from lludp.metrics.sums import Sums, check_rows
 from lludp.tables.view import View
 
 KINDS = ("avatar", "prim", "particles", "tree", "grass", "unknown", "other")

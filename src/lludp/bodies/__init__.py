@@ -1,0 +1,1 @@
+"""What is inside messages, for the commands that read further than `analyze` does."""
