@@ -37,7 +37,7 @@ def browser():
 @pytest.fixture
 def opened(browser, tmp_path):
     """Afterwards, the page must have made no complaint and asked for nothing."""
-    page, events = browser.new_page(offline=True), []
+    page, events, loaded = browser.new_page(offline=True), [], []
     for event in ("console", "pageerror", "dialog", "request"):
         page.on(event, lambda what: events.append(getattr(what, "url", what)))
 
@@ -45,7 +45,8 @@ def opened(browser, tmp_path):
         page.set_viewport_size({"width": width, "height": 800})
         page.clock.install(time=0)
         page.clock.pause_at(1000)
-        page.goto(scene.write_html(tmp_path / "a.html").as_uri())
+        loaded.append(scene.write_html(tmp_path / "a.html").as_uri())
+        page.goto(loaded[-1])
         page.wait_for_selector("main")
         page.clock.run_for(20)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -53,7 +54,7 @@ def opened(browser, tmp_path):
 
     yield open_page
     page.close()
-    assert [e for e in events if not str(e).startswith("data:")] == [(tmp_path / "a.html").as_uri()]
+    assert [e for e in events if not str(e).startswith("data:")] == loaded
 
 
 @cache
