@@ -15,6 +15,7 @@ import dpkt
 import pandas as pd
 import pytest
 from rich.console import Console
+from support.command import lludp_command
 from support.containers import pcap, read_pcap, shifted
 from support.paths import SAMPLES
 
@@ -214,9 +215,8 @@ def test_a_stream_that_never_begins():
     ],
 )
 def test_what_cannot_be_watched(arguments, status, cause):
-    result = subprocess.run([*WATCH, *arguments], input="hello\n", capture_output=True, text=True)
+    result = lludp_command("watch", *arguments, input="hello\n", status=status)
     (line,) = result.stderr.splitlines()
-    assert result.returncode == status
     assert cause in line
 
 

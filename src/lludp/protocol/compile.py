@@ -1,9 +1,11 @@
 """Turning a list of messages into the engine's look-up tables, and saying what it reads."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from lludp._engine import Hook, Protocol, Sender, Trait
+from lludp.protocol.catalogue import built_in_messages
 from lludp.protocol.model import BY_LAYER, CHANNELS, LAYER_CHANNELS, Message
 
 SIM_STATS = {
@@ -58,6 +60,8 @@ _TRAITS = {
 _SENDERS = {"to-sim": Sender.VIEWER, "to-viewer": Sender.SIM}
 _MARKER_BYTES = {"High": 0, "Medium": 1, "Low": 2, "Fixed": 2}
 _ENGINE_ORDER = ("Fixed", "High", "Medium", "Low")  # the engine finds early ones fastest
+_CHANNEL_CODES = {name: code for code, name in enumerate((*CHANNELS, BY_LAYER))}
+_Row = tuple[int, int, int, Sender, Hook, int, list[int]]
 
 
 class Compiled(NamedTuple):
@@ -67,13 +71,29 @@ class Compiled(NamedTuple):
 
 
 def compile_messages(messages: Sequence[Message]) -> Compiled:
-    ordered = sorted(messages, key=lambda m: (_ENGINE_ORDER.index(m.frequency), m.number))
-    channels = {name: code for code, name in enumerate((*CHANNELS, BY_LAYER))}
-    rows = [
+    """Each call gives tables of its own, since a later pass marks messages in them."""
+    ordered, (built_in, rows) = _ordered(messages), _built_in()
+    layers = {byte: _CHANNEL_CODES[name] for byte, name in LAYER_CHANNELS.items()}
+    protocol = Protocol(rows if ordered == built_in else _rows(ordered), layers, list(SIM_STATS))
+    return Compiled(protocol, ordered)
+
+
+@cache
+def _built_in() -> tuple[list[Message], list[_Row]]:
+    ordered = _ordered(built_in_messages())
+    return ordered, _rows(ordered)
+
+
+def _ordered(messages: Sequence[Message]) -> list[Message]:
+    return sorted(messages, key=lambda m: (_ENGINE_ORDER.index(m.frequency), m.number))
+
+
+def _rows(ordered: list[Message]) -> list[_Row]:
+    return [
         (
             _MARKER_BYTES[m.frequency],
             m.number & 0xFFFF,
-            channels[m.channel],
+            _CHANNEL_CODES[m.channel],
             _SENDERS.get(m.direction, Sender.EITHER),
             _HOOKS.get(m.name, Hook.NO_HOOK),
             _traits(m),
@@ -81,8 +101,6 @@ def compile_messages(messages: Sequence[Message]) -> Compiled:
         )
         for m in ordered
     ]
-    layers = {byte: channels[name] for byte, name in LAYER_CHANNELS.items()}
-    return Compiled(Protocol(rows, layers, list(SIM_STATS)), ordered)
 
 
 def _traits(message: Message) -> int:
