@@ -201,6 +201,12 @@ def test_loss_is_told_both_ways(opened):
         assert summary.partition(". ")[0] in told
 
 
+def test_the_strip_marks_the_loss_that_is_estimated(opened):
+    page = opened(lludp.replay(SAMPLES / "slow-sim.sim.pcap"))  # at the server, that downstream
+    scrub(page, 20)
+    assert page.inner_text("#strip-loss .now") == "down ~0%, up 0%"
+
+
 def test_strips_and_findings_go_with_a_reversed_link(opened):
     capture, window = SAMPLES / "slow-sim.viewer.pcap", {"start": 40, "end": 100}
     report = lludp.analyze(capture, **window)

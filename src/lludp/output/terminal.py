@@ -182,7 +182,7 @@ def _both_rates(down_kbps: float | None, up_kbps: float | None) -> str:
 
 def _tcp_rates(c: Capture) -> str:
     if not c.tcp_packets:
-        return "none captured, so content fetched over HTTP is not counted"
+        return "none captured in this time, so HTTP content is not counted"
     if c.down_tcp_bytes is None or c.up_tcp_bytes is None or c.down_mean_kbps is None:
         return MISSING
     kbps = mean_kbps(np.array([c.down_tcp_bytes, c.up_tcp_bytes]), c.end_s - c.start_s)

@@ -40,9 +40,15 @@ def _series(data: Data) -> dict[str, Any] | None:
     ways = [table[table.direction == way] for way in DIRECTIONS]
     # A direction that the capture holds none of may have been filtered out.
     rates = [fine.kbps(rows) if len(rows) else np.full(fine.size, np.nan) for rows in ways]
+    loss = _strip(wide, [100 * loss_by_bin(data, wide, way) for way in DIRECTIONS])
+    circuits = data["circuits"]
+    loss["estimated"] = [
+        bool((circuits[f"{way}_loss_low"] < circuits[f"{way}_loss_high"]).any())
+        for way in DIRECTIONS
+    ]
     return {
         "throughput": _strip(fine, rates),
-        "loss": _strip(wide, [100 * loss_by_bin(data, wide, way) for way in DIRECTIONS]),
+        "loss": loss,
         "rtt": _strip(wide, [wide.quantile(trips, "rtt_ms", share) for share in (0.5, 1)]),
     }
 

@@ -131,7 +131,8 @@ function readStrips() {
       const bin = countWhile(strip.edges.length - 1, (n) => strip.edges[n] <= own) - 1;
       const values = strip.lines.map((all) => all[bin]);
       if (values.every((value) => value === null)) return "not measured";
-      return values.map((value, n) => `${lines[n]} ${value === null ? "not measured" : figure(value) + unit}`).join(", ");
+      const shown = (value, n) => (value === null ? "not measured" : (strip.estimated?.[n] ? "~" : "") + figure(value) + unit);
+      return values.map((value, n) => `${lines[n]} ${shown(value, n)}`).join(", ");
     });
     if (now(name).textContent === texts.join("")) continue;
     now(name).replaceChildren(...shownLinks().map((link, n) => coloured(element("span", {}, texts[n]), link.colour)));
