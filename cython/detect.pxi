@@ -22,17 +22,32 @@ cdef inline size_t candidate_sets(const Routing* r) noexcept nogil:
     return max(r.limits.undecided_flows // CANDIDATE_WAYS, 1)
 
 
+cdef inline Candidate* ways_for(Routing* r, const Frame* f, const Key* back) noexcept nogil:
+    return r.candidates + (f.hash + key_hash(back)) % candidate_sets(r) * CANDIDATE_WAYS
+
+
+cdef inline bint is_for(const Candidate* c, const Frame* f, const Key* back) noexcept nogil:
+    return c.last_frame and (same_key(&c.flow.key, &f.key) or same_key(&c.flow.key, back))
+
+
+cdef bint is_held(Routing* r, const Frame* f) noexcept nogil:
+    """Whether packets of the frame's flow wait for a decision."""
+    cdef Key back = reversed_key(&f.key)
+    cdef const Candidate* ways = ways_for(r, f, &back)
+    cdef size_t i
+    for i in range(CANDIDATE_WAYS):
+        if is_for(&ways[i], f, &back):
+            return ways[i].held != 0
+    return False
+
+
 cdef Candidate* find_candidate(Routing* r, const Frame* f) noexcept nogil:
     cdef Key back = reversed_key(&f.key)
     cdef size_t i
-    cdef Candidate* ways = (
-        r.candidates + (f.hash + key_hash(&back)) % candidate_sets(r) * CANDIDATE_WAYS
-    )
+    cdef Candidate* ways = ways_for(r, f, &back)
     cdef Candidate* weakest = ways
     for i in range(CANDIDATE_WAYS):
-        if ways[i].last_frame and (
-            same_key(&ways[i].flow.key, &f.key) or same_key(&ways[i].flow.key, &back)
-        ):
+        if is_for(&ways[i], f, &back):
             return &ways[i]
         if standing(&ways[i]) < standing(weakest):
             weakest = &ways[i]

@@ -133,7 +133,7 @@ cdef int route_datagram(Routing* r, size_t stream, const Frame* f) except -1 nog
     if wrapped:
         stream = <size_t>map_get(&r.streams, &inner.key)
         # A plain packet numbered 256 to 511 starts as SOCKS5 does: the better fit wins.
-        if stream or socks_is_likelier(r, &f.packet, &inner.packet):
+        if stream or is_held(r, &inner) or socks_is_likelier(r, &f.packet, &inner.packet):
             f = &inner
     if stream:
         enqueue(r, &f.packet, stream)

@@ -3,6 +3,9 @@
 import uuid
 
 from support import wire
+from support.containers import read_pcap
+from support.forms import LINKS
+from support.sameness import analyzed
 
 import lludp
 
@@ -29,3 +32,12 @@ def test_a_shared_story_after_stories_of_single_users():
     findings = lludp.analyze(wire.capture(*scripts)).findings
     losses = findings[findings["kind"] == "path_loss"]
     assert sorted(losses["story"].value_counts()) == [1, 1, 2]
+
+
+def test_an_unknown_message_behind_socks_counts_before_its_circuit_is_known():
+    script = wire.Script(sim=("10.77.0.1", 9000))
+    script.down()
+    script.up(wire.high(200) + b"new")
+    script.chatter(10)
+    report = analyzed(LINKS["socks5"].pcap(read_pcap(script.capture().read())))
+    assert report.capture.lludp_packets == len(script.datagrams)
