@@ -22,7 +22,7 @@ from typing import Any, NoReturn, TypeVar
 
 from lludp.errors import FormatError
 from lludp.protocol.typed_file import read_typed_file
-from lludp.wording import printable
+from lludp.wording import listed, printable
 
 LONGEST_QUOTE = 60
 MOST_CHOICES_LISTED = 20
@@ -176,7 +176,7 @@ def one_of(choices: Collection[str]) -> str:
     names = [_shown(choice) for choice in choices]
     if len(names) > MOST_CHOICES_LISTED:
         names[MOST_CHOICES_LISTED:] = [f"{len(names) - MOST_CHOICES_LISTED} more"]
-    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"
+    return listed(names, "or") or "none"
 
 
 def hint(word: str, choices: Collection[str]) -> str:

@@ -1,12 +1,11 @@
 """How a command hands over its result."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from lludp.cli.terminal import standard_output, tell, warn
+from lludp.cli.terminal import discard_output, standard_output, tell, warn
 
 if TYPE_CHECKING:
     from lludp import BatchReport, Capacity, Comparison, Report, RuleCheck, Simulation, Study, World
@@ -23,7 +22,7 @@ def whether_read_or_not() -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
 
 
 def hand_over(

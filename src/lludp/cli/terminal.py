@@ -33,6 +33,11 @@ def warn(warnings: Iterable[str]) -> None:
         tell(f"warning: {warning}")
 
 
+def discard_output() -> None:
+    """Once standard output has failed, or it would fail again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def ending_well(command: Callable[_P, None]) -> Callable[_P, None]:
     """Turn every expected failure into one line and an exit status."""
 
@@ -51,7 +56,7 @@ def ending_well(command: Callable[_P, None]) -> Callable[_P, None]:
         except KeyboardInterrupt:
             raise typer.Exit(INTERRUPTED) from None
         except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit fails again
+            discard_output()
             if not isinstance(error, BrokenPipeError):  # the reader has seen enough
                 tell(f"error: {error.strerror or error}")
                 raise typer.Exit(FAILED) from None

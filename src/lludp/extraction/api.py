@@ -91,7 +91,8 @@ def _copy(
     measuring, listing, copying = in_passes(progress, 3)
     frames = 0
     with rereadable(parts):
-        v = View(measure(parts, settings, measuring, worker_count(threads, "threads")))
+        workers = worker_count(threads, "threads")
+        v = View(measure(parts, settings, measuring, workers, findings=bool(findings)))
         choice = choose(v, findings)
         kinds = frame_kinds(parts, v, choice, listing)
         reader = _reader(parts, v, copying)

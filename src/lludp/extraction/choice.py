@@ -38,7 +38,7 @@ def parse_finding(finding: object) -> int | str:
 def choose(v: View, findings: list[int | str]) -> Choice:
     start_ns, end_ns = v.run.settings.window_ns(v.run.start_ns)
     if not findings:
-        return Choice(v.chosen if v.matches else None, (start_ns, end_ns))
+        return Choice(v.chosen if v.run.settings.chooses_circuits else None, (start_ns, end_ns))
     rows = [row for finding in findings for row in _rows_of(v, finding)]
     circuits = [row.circuit for row in rows]
     chosen = v.chosen & (min(circuits) < 0 or np.isin(np.arange(v.counts.size), circuits))
