@@ -97,26 +97,17 @@ class Section:
             self.fail(key, f"expected {one_of(choices)}, not {_shown(found)}{hint(found, choices)}")
         return self._take(key, default, one_of(choices), lambda value: isinstance(value, str))
 
-    def flag(self, key: str, default: _Default | _Required = _Required.KEY) -> bool | _Default:
-        return self._take(key, default, "true or false", lambda value: isinstance(value, bool))
-
     def number(
         self,
         key: str,
         default: _Default | _Required = _Required.KEY,
         *,
-        least: float | None = None,
         above: float | None = None,
     ) -> float | _Default:
-        expected = "a number" if least is None else f"a number of {least:g} or more"
-        expected += "" if above is None else f" above {above:g}"
+        expected = "a number" if above is None else f"a number above {above:g}"
 
         def fits(value: Any) -> bool:
-            return (
-                is_number(value)
-                and (least is None or value >= least)
-                and (above is None or value > above)
-            )
+            return is_number(value) and (above is None or value > above)
 
         found = self._take(key, default, expected, fits)
         return float(found) if key in self else found
